@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ism_tracker.detection.hypotheses import Hypotheses, Parts
 from ism_tracker.detection.survey import Peaks, Survey
 from ism_tracker.detection.verifier import BoxFitter, Verifier
+from ism_tracker.detection.vote_table import VoteTable
 from ism_tracker.detection.votes import View
 from ism_tracker.features.dense import DenseCodebook
 from ism_tracker.vocabulary import boxes as geometry
@@ -22,8 +24,6 @@ PEAKS_IN_A_FRAME = 24
 _FRAME_AREA = 640 * 480 / 80**2
 _FEWEST_FRAMES = 0.25
 _LAST_STEP = 0.7
-_CROWD = 0.0
-"""Peaks above this are likely objects, so all of them get a second look."""
 _AGREEMENT, _SHARPNESS = 0.5, 3.0
 
 
@@ -42,6 +42,11 @@ class Proposer:
 
     views: tuple[View, ...]
     fitter: BoxFitter
+
+    @cached_property
+    def table(self) -> VoteTable:
+        """The views' votes, ready to be summed."""
+        return VoteTable(self.views)
 
     def candidates(self, survey: Survey, peaks: Peaks) -> Candidates:
         """Refine the boxes of at least one peak, and describe what they then hold."""
@@ -101,8 +106,8 @@ class LearnedVoter:
         survey = Survey.of(image, min_size, self.codebook)
         frames = image.shape[0] * image.shape[1] / min_size**2 / _FRAME_AREA
         usual = round(PEAKS_IN_A_FRAME * max(frames, _FEWEST_FRAMES) ** 0.75)
-        peaks = survey.peaks(self.proposer.views, VOTE_FLOOR, min(max(usual, 3 * limit), 3000))
-        peaks = peaks[(np.arange(len(peaks)) < usual) | (peaks.heights > _CROWD)]
+        most = min(max(usual, 3 * limit), 3000)
+        peaks = survey.peaks(self.proposer.table, VOTE_FLOOR, usual, most)
         if not len(peaks):
             return Hypotheses.none()
         candidates = self.proposer.candidates(survey, peaks)

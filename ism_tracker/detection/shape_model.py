@@ -42,12 +42,14 @@ def select(hypotheses: Hypotheses, strengths: Array, image: Image) -> tuple[Arra
 
 def evidence_of(parts: Parts, box: Array, codebook: int) -> Evidence:
     """The parts within a (4,) box that voted for it, the strongest first."""
-    within = ((parts.points >= box[:2]) & (parts.points <= box[2:])).all(axis=1)
-    voters = np.flatnonzero(within & (parts.votes > 0))
+    (x, y), (left, top, right, bottom) = parts.points.T, box.tolist()
+    voters = np.flatnonzero(
+        (x >= left) & (x <= right) & (y >= top) & (y <= bottom) & (parts.votes > 0)
+    )
     voters = voters[np.argsort(-parts.votes[voters])[:MAX_EVIDENCE]]
     return Evidence(
         parts.entries[voters].astype(np.int32),
-        parts.points[voters].astype(np.float32),
+        parts.points.take(voters, axis=0).astype(np.float32),
         parts.votes[voters].astype(np.float32),
         codebook,
     )
@@ -93,7 +95,7 @@ class ShapeModel:
         kept, _ = select(hypotheses, scores, image)
         confident = scores >= settings.min_score
         switches = switches_of(self.voter)
-        if switches.description_length:
+        if switches.description_length and self.has_masks and len(kept) > 1:
             among = kept[:GAP_RANKS] if switches.largest_gap else kept[confident[kept]]
             kept = kept[~np.isin(kept, self._ghosts(hypotheses, scores, among))]
         if switches.largest_gap:

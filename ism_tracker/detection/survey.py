@@ -1,6 +1,6 @@
 """One image at every scale, matched against a dense codebook."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from ism_tracker.detection.hypotheses import Parts
 from ism_tracker.detection.peaks import find_peaks
 from ism_tracker.detection.suppression import survivors
 from ism_tracker.detection.verifier import with_shape
+from ism_tracker.detection.vote_table import VoteTable
 from ism_tracker.detection.votes import View
 from ism_tracker.features.dense import DenseCodebook
 from ism_tracker.features.pyramid import Layout, build_pyramid
@@ -18,6 +19,9 @@ from ism_tracker.vocabulary.arrays import Array, Image
 LEVEL_BONUS = 0.25
 SAME_PEAK = 0.6
 """Overlap from which two peaks would be refined to the same box."""
+LIKELY = 0.0
+"""Peaks above this are likely objects."""
+_MOST_REPEATS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,35 +64,36 @@ class Survey:
         canvas, layout = build_pyramid(image, min_size, codebook.sampling)
         return cls(codebook, canvas, layout, codebook.encode(canvas))
 
-    def vote_map(self, view: View) -> Array:
-        """(rows, columns) float32 votes for the view's centre at each cell of the canvas."""
-        return view.window.accumulate(self.codebook, self.cells, view.votes) + np.float32(view.bias)
+    def vote_maps(self, table: VoteTable) -> Iterator[Array]:
+        """For each view, (rows, columns) float32 votes for its centre at each cell."""
+        return table.maps(self.codebook, self.cells)
 
-    def peaks_at(
-        self, places: Array, heights: Array, views: Sequence[View], indices: Array
-    ) -> Peaks:
-        """Peaks of the views with the given (n,) indices, at (n, 2) places."""
-        centres = (places + 0.5) * self.codebook.sampling.stride
-        boxes = geometry.from_centres(centres, np.array([view.extent for view in views])[indices])
-        return Peaks(
-            places, indices, heights, self.layout.owners[places[:, 1], places[:, 0]], boxes
-        )
+    def peaks_at(self, places: Array, heights: Array, views: Array, extents: Array) -> Peaks:
+        """Peaks of (n,) views at (n, 2) places, with boxes of (n, 2) or (2,) extents."""
+        boxes = geometry.from_centres((places + 0.5) * self.codebook.sampling.stride, extents)
+        return Peaks(places, views, heights, self.layout.owners[places[:, 1], places[:, 0]], boxes)
 
-    def peaks(self, views: Sequence[View], floor: float, limit: int) -> Peaks:
-        """The strongest maxima of all the views' votes, without near repeats."""
+    def peaks(self, table: VoteTable, floor: float, usual: int, most: int) -> Peaks:
+        """The strongest maxima of all the views' votes, without near repeats.
+
+        After the `usual` number come those that are likely objects, up to `most` in all.
+        """
         inside = self.layout.owners >= 0
-        found = [find_peaks(self.vote_map(view), floor, inside, 2 * limit) for view in views]
-        indices = np.repeat(np.arange(len(views)), [len(heights) for _, heights in found])
+        found = [find_peaks(votes, floor, inside, 2 * most) for votes in self.vote_maps(table)]
+        views = np.repeat(np.arange(len(found)), [len(heights) for _, heights in found])
         places, heights = map(np.concatenate, zip(*found, strict=True))
         # Fine levels have far more places than coarse ones, and would crowd them out by chance.
         levels = self.layout.owners[places[:, 1], places[:, 0]]
         ranks = heights + LEVEL_BONUS * np.minimum(
             levels * np.log(self.codebook.sampling.step), 1.5
         )
-        best = np.argsort(-ranks, kind="stable")[: 2 * limit]
-        peaks = self.peaks_at(places[best], heights[best], views, indices[best])
+        # Comparing all with all is costly, so those that cannot be needed are left out first.
+        needed = max(_MOST_REPEATS * usual, np.count_nonzero(ranks > LIKELY))
+        best = np.argsort(-ranks, kind="stable")[: min(needed, 2 * most)]
+        peaks = self.peaks_at(places[best], heights[best], views[best], table.extents[views[best]])
         boxes = self.layout.to_image(peaks.boxes, peaks.levels)
-        return peaks[survivors(geometry.iou(boxes, boxes) > SAME_PEAK, ranks[best])[:limit]]
+        kept = survivors(geometry.iou(boxes, boxes) > SAME_PEAK, ranks[best])[:most]
+        return peaks[kept[(np.arange(len(kept)) < usual) | (peaks.heights[kept] > LIKELY)]]
 
     def describe(self, boxes: Array) -> Array:
         """(n, length) float32 for (n, 4) canvas boxes."""
@@ -98,7 +103,7 @@ class Survey:
         """What each cell around a (2,) column and row gives to a centre there."""
         window = view.window
         entries, activations = self.codebook.activations(window.gather(self.cells, place[None])[0])
-        votes = np.take_along_axis(view.cell_votes, entries, axis=1) * activations
+        votes = view.cell_votes[np.arange(len(entries))[:, None], entries] * activations
         points = (place + window.offsets + 0.5) * self.codebook.sampling.stride
         points = self.layout.to_image(points, level).repeat(entries.shape[1], axis=0)
         return Parts(entries.ravel(), points, activations.ravel(), votes.ravel())

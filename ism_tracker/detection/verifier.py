@@ -1,12 +1,16 @@
 """A second look at each vote peak: where exactly its box lies, and whether it is the object."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from ism_tracker.features.kernel import Gaussian
 from ism_tracker.vocabulary import boxes as geometry
 from ism_tracker.vocabulary.arrays import Array
 
+BIAS = 1
+"""Added to the verifier's kernel, so that its margins have an offset."""
 _MAX_MOVE = 0.5
 
 
@@ -44,17 +48,7 @@ class BoxFitter:
     def refine(self, descriptions: Array, boxes: Array, labels: Array) -> Array:
         """(n, 4) better boxes."""
         moves = (descriptions @ self.weights)[labels, np.arange(len(boxes))]
-        return moved(boxes, moves.clip(-_MAX_MOVE, _MAX_MOVE))
-
-
-def similarity(first: Array, second: Array) -> Array:
-    """(n, m) Gaussian kernel between (n, d) and (m, d) points, plus a constant for the bias."""
-    kernel = first @ second.T
-    kernel -= np.einsum("ij,ij->i", first, first)[:, None] / 2
-    kernel -= np.einsum("ij,ij->i", second, second) / 2
-    np.exp(kernel, out=kernel)
-    kernel += 1
-    return kernel
+        return moved(boxes, np.minimum(np.maximum(moves, -_MAX_MOVE), _MAX_MOVE))
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +65,10 @@ class Verifier:
     support: Array
     coefficients: Array
 
+    @cached_property
+    def _kernel(self) -> Gaussian:
+        return Gaussian(self.support)
+
     def margins(self, descriptions: Array) -> Array:
         """(n, labels): about 1 for a typical example, and -1 or less for anything else."""
-        return similarity(self.support, descriptions @ self.projection).T @ self.coefficients
+        return (self._kernel(descriptions @ self.projection) + BIAS) @ self.coefficients

@@ -4,9 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from ism_tracker.features.dense import DenseCodebook
 from ism_tracker.vocabulary.arrays import Array
@@ -54,33 +52,26 @@ class Window:
         return np.stack([columns - self.reach[1], rows - self.reach[0]], axis=1)
 
     @cached_property
+    def knots(self) -> Array:
+        """(knots, 2) x and y of each knot from the centre, in cells."""
+        rows, columns = np.indices((self.rows, self.columns)).reshape(2, -1)
+        return np.stack([columns - self.columns // 2, rows - self.rows // 2], axis=1) * self.spacing
+
+    @cached_property
     def shares(self) -> Array:
         """(cells, knots) share of each knot's vote that each cell casts."""
-        rows, columns = np.indices((self.rows, self.columns)).reshape(2, -1)
-        knots = np.stack([columns - self.columns // 2, rows - self.rows // 2], axis=1)
-        distances = np.abs(self.offsets[:, None] / self.spacing - knots)
+        distances = np.abs(self.offsets[:, None] - self.knots) / self.spacing
         return np.maximum(1 - distances, 0).prod(axis=2).astype(np.float32)
 
     def gather(self, cells: Array, places: Array) -> Array:
         """(n, cells, ...) windows around (n, 2) columns and rows. The grid's edge is repeated."""
-        spots = places[:, None] + self.offsets
-        rows, columns = cells.shape[:2]
-        return cells[spots[..., 1].clip(0, rows - 1), spots[..., 0].clip(0, columns - 1)]
-
-    def accumulate(self, codebook: DenseCodebook, cells: Array, votes: Array) -> Array:
-        """(rows, columns) float32 sum of the (knots, entries) votes for a centre at each cell."""
-        margins = [(reach, reach) for reach in self.reach] + [(0, 0)] * (cells.ndim - 2)
-        planes = codebook.cast(np.pad(cells, margins, mode="edge"), votes)
-        slack = self.spacing - 1
-        plane, row, column = planes.strides
-        # Each knot's plane, shifted by that knot's offset.
-        shifted = as_strided(
-            planes,
-            (self.rows, self.columns, cells.shape[0] + 2 * slack, cells.shape[1] + 2 * slack),
-            (plane * self.columns + row * self.spacing, plane + column * self.spacing, row, column),
+        (down, across), (height, width) = self.reach, cells.shape[:2]
+        rows = np.minimum(np.maximum(places[:, 1:] + np.arange(-down, down + 1), 0), height - 1)
+        columns = np.minimum(
+            np.maximum(places[:, :1] + np.arange(-across, across + 1), 0), width - 1
         )
-        total = cv2.sepFilter2D(shifted.sum(axis=(0, 1)), -1, self.tent, self.tent)
-        return total[slack : slack + cells.shape[0], slack : slack + cells.shape[1]]
+        spots = (rows[:, :, None] * width + columns[:, None]).reshape(-1, len(self.offsets))
+        return cells.reshape(-1, *cells.shape[2:]).take(spots, axis=0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ CELL = 4
 ORIENTATIONS = 6
 # Gradients are doubled so that faint ones survive rounding. The strongest saturate, at no loss.
 _GAIN = 2
+_BAND_BYTES = 1 << 19
 _LEVELS = np.arange(-128, 128, dtype=np.float32)
 # Most things are only faintly coloured, so chroma is stretched near grey.
 _CHROMA = np.tanh(_LEVELS / 32)
@@ -33,14 +34,21 @@ def gradient_channels(image: Image, signed: bool) -> Array:
     # Subtracting below zero wraps to a large number, so each minimum is one step of a modulo.
     for _ in range(2 * ORIENTATIONS // count):
         sectors = np.minimum(sectors, sectors - np.uint8(count))
-    chosen = ((sectors == each).view(np.uint8) for each in range(count))
-    return np.stack([to_cells(strengths * each) for each in chosen])
+    # All directions go through as one tall image, in bands that stay in the processor's cache.
+    height, width = grey.shape
+    band = max(_BAND_BYTES // (count * width * CELL), 1) * CELL
+    directions, bands = np.arange(count, dtype=np.uint8)[:, None, None], []
+    for top in range(0, height, band):
+        chosen = (sectors[top : top + band] == directions).view(np.uint8)
+        chosen *= strengths[top : top + band]
+        bands.append(to_cells(chosen.reshape(-1, width)).reshape(count, -1, width // CELL))
+    return np.concatenate(bands, axis=1)
 
 
 def chroma_channels(image: Image) -> Array:
     """(2, rows, columns) float32 red and blue chroma, each within -1 and 1."""
     _, *planes = cv2.split(cv2.cvtColor(to_cells(image), cv2.COLOR_BGR2YCrCb))
-    return np.stack([cv2.LUT(plane, _CHROMA) for plane in planes])
+    return np.array([cv2.LUT(plane, _CHROMA) for plane in planes])
 
 
 def to_cells(image: Array) -> Array:

@@ -1,6 +1,7 @@
 """The `deep` front end: an entry is a channel of a frozen ResNet-18, with its activation."""
 
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -71,8 +72,9 @@ class DeepCodebook:
         cells /= cells.sum(axis=2, keepdims=True) + 1
         return np.sqrt(cells, out=cells)
 
-    def cast(self, cells: Array, votes: Array) -> Array:
-        return (votes @ cells.reshape(-1, self.size).T).reshape(-1, *cells.shape[:2])
+    def cast(self, cells: Array, votes: Array) -> Iterable[Array]:
+        planes = votes.transpose(0, 2, 1).reshape(-1, self.size) @ cells.T
+        return planes.reshape(len(votes), -1, len(cells)).transpose(0, 2, 1)
 
     def tally(self, windows: Array, shares: Array) -> Array:
         return shares.T @ windows

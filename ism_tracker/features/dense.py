@@ -1,5 +1,6 @@
 """What learned votes need from a front end that has a part at every point of a grid."""
 
+from collections.abc import Iterable
 from typing import ClassVar, Protocol
 
 from ism_tracker.features.pyramid import Sampling
@@ -29,8 +30,8 @@ class DenseCodebook(Protocol):
     def encode(self, canvas: Image) -> Array:
         """(rows, columns, ...) cells, one for each stride of the canvas."""
 
-    def cast(self, cells: Array, votes: Array) -> Array:
-        """(knots, rows, columns) float32: what each cell gives under (knots, entries) votes."""
+    def cast(self, cells: Array, votes: Array) -> Iterable[Array]:
+        """Knot by knot, the (n, views) that (n, ...) cells give of (knots, entries, views)."""
 
     def tally(self, windows: Array, shares: Array) -> Array:
         """(n, knots, entries) activation of (n, cells, ...) windows under (cells, knots) shares."""

@@ -1,7 +1,7 @@
 """The `edges` front end: an entry is a k-means centre of small gradient and colour patches."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -94,8 +94,10 @@ class EdgeCodebook:
             len(canvas) // CELL, -1
         )
 
-    def cast(self, cells: Array, votes: Array) -> Array:
-        return votes.take(cells, axis=1, mode="wrap")  # Quicker than checking each index.
+    def cast(self, cells: Array, votes: Array) -> Iterable[Array]:
+        entries = cells.astype(np.intp)
+        # Wrapping is quicker than checking each index.
+        return (each.take(entries, axis=0, mode="wrap") for each in votes)
 
     def tally(self, windows: Array, shares: Array) -> Array:
         counts = np.zeros((len(windows), shares.shape[1], self.size), np.float32)

@@ -101,7 +101,9 @@ class _DenseProbe:
             hidden = within(points, taken).reshape(cells.shape[:2])
             for view in self.voter.proposer.views:
                 if view.label == label:
-                    planes = survey.codebook.cast(np.ascontiguousarray(cells), view.votes)
+                    flat = cells.reshape(-1, *cells.shape[2:])
+                    cast = survey.codebook.cast(flat, view.votes[..., None])
+                    planes = np.reshape(list(cast), (-1, *hidden.shape))
                     planes = np.where(hidden, np.minimum(planes, 0), planes)
                     tents = _over_window(view, view.window.shares)
                     votes = [

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from ism_tracker.features.dense import DenseCodebook
+from ism_tracker.features.kernel import Gaussian
 from ism_tracker.features.pooling import tent_pooling
 from ism_tracker.features.pyramid import shrink
 from ism_tracker.recognition.answers import Confidence
@@ -78,14 +78,6 @@ class Embedding:
         return np.column_stack([points, np.sqrt(np.maximum(missed, 0))])
 
 
-def kernel(first: Array, second: Array) -> Array:
-    """(n, m) Gaussian. It has no constant, so what is far from all examples gets no label."""
-    exponents = first @ second.T
-    exponents -= (first**2).sum(axis=1)[:, None] / 2
-    exponents -= (second**2).sum(axis=1) / 2
-    return cv2.exp(exponents, exponents)
-
-
 def margins_of(similarities: Array, coefficients: Array, is_example: Array) -> tuple[Array, Array]:
     """(n, labels) margins and (n,) familiarity, from the (n, views) kernel.
 
@@ -122,12 +114,13 @@ class EntryClassifier:
     grey: bool
 
     @cached_property
-    def _support(self) -> Array:
-        return self.support.astype(np.float32)
+    def _kernel(self) -> Gaussian:
+        # It has no constant, so what is far from all examples gets no label.
+        return Gaussian(self.support)
 
     def judge(self, crops: Sequence[Image], settings: RecognizerSettings) -> tuple[Array, Array]:
         assert self.codebook is not None
         parts = describe(self.codebook, list(map(greyed, crops)) if self.grey else crops)
-        similarities = kernel(self.embedding.points(np.hstack(parts)), self._support)
+        similarities = self._kernel(self.embedding.points(np.hstack(parts)))
         margins, familiarity = margins_of(similarities, self.coefficients, self.is_example)
         return self.confidence.chances(margins, familiarity), similarities @ self.wholeness

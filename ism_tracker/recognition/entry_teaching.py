@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 
 from ism_tracker.features.dense import DenseCodebook
+from ism_tracker.features.kernel import Gaussian
 from ism_tracker.recognition.answers import Confidence
 from ism_tracker.recognition.entries import (
     Embedding,
     EntryClassifier,
     describe,
-    kernel,
     margins_of,
 )
 from ism_tracker.recognition.specimens import (
@@ -61,7 +61,7 @@ def learn_entry_classifier(material: Material, codebook: DenseCodebook) -> Entry
 
 
 def _fit(points: Array, targets: Array) -> Array:
-    return ridge(kernel(points, points), targets, PENALTY)
+    return ridge(Gaussian(points)(points), targets, PENALTY)
 
 
 def _embed(parts: list[Array]) -> tuple[Embedding, Array]:
@@ -82,7 +82,7 @@ def _usual_familiarity(points: Array, targets: Array, folds: Array) -> float:
     for fold in range(FOLDS):
         own, rest = is_example & (folds == fold), folds != fold
         if own.any() and len(found) < _ENOUGH_HELD_OUT:
-            similarities = kernel(points[own], points[rest])
+            similarities = Gaussian(points[rest])(points[own])
             coefficients = _fit(points[rest], targets[rest])
             found += margins_of(similarities, coefficients, is_example[rest])[1].tolist()
     return float(np.clip(np.median(found or USUAL_FAMILIARITY), *USUAL_FAMILIARITY))

@@ -79,7 +79,7 @@ def learn_dense(material: Material, codebook: DenseCodebook, progress: Progress)
 
 def _candidates(survey: Survey, proposer: Proposer, objects: int, share: int) -> Candidates | None:
     limit = min(max(share, 12), 80) + 2 * min(objects, 30)
-    peaks = survey.peaks(proposer.views, _CANDIDATE_FLOOR, limit)
+    peaks = survey.peaks(proposer.table, _CANDIDATE_FLOOR, limit, limit)
     return proposer.candidates(survey, peaks) if len(peaks) else None
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from ism_tracker.detection.peaks import find_peaks
 from ism_tracker.detection.survey import Survey
 from ism_tracker.detection.verifier import BoxFitter
+from ism_tracker.detection.vote_table import VoteTable
 from ism_tracker.detection.votes import View
 from ism_tracker.teaching.material import FOLDS, Material
 from ism_tracker.teaching.samples import Samples
@@ -78,19 +79,18 @@ def _false_alarms(
     With no view yet they are drawn at random.
     """
     random = np.random.default_rng(0)
-    shape = View(samples.label, samples.extent, samples.window, np.empty(0), 0.0)
+    table = VoteTable([view]) if view else None
     found = []
     for scene, survey in zip(material.scenes, surveys, strict=True):
         inside = survey.layout.owners >= 0
-        if view is None:
+        if table is None:
             places = random.choice(np.argwhere(inside), 1 + _RANDOM // len(surveys))[:, ::-1]
             heights = random.random(len(places))
         else:
-            places, heights = find_peaks(
-                survey.vote_map(view), _MINING_FLOOR, inside, _MINED_IN_A_SCENE
-            )
+            (votes,) = survey.vote_maps(table)
+            places, heights = find_peaks(votes, _MINING_FLOOR, inside, _MINED_IN_A_SCENE)
         if scene.picture.instances:
-            peaks = survey.peaks_at(places, heights, [shape], np.zeros(len(places), int))
+            peaks = survey.peaks_at(places, heights, np.zeros(len(places), int), samples.extent)
             _, overlaps = material.overlaps(
                 scene, survey.layout.to_image(peaks.boxes, peaks.levels)
             )

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_tracker.detection.verifier import Verifier, similarity
+from ism_tracker.detection.verifier import BIAS, Verifier
+from ism_tracker.features.kernel import Gaussian
 from ism_tracker.teaching.material import FOLDS
 from ism_tracker.teaching.solvers import principal_axes, support_vector_machine
 from ism_tracker.vocabulary.arrays import Array
@@ -43,7 +44,8 @@ def learn_verifiers(descriptions: Array, signs: Array, folds: Array, sharpness: 
     points -= mean
     scale = np.float32(np.sqrt(sharpness / ((points**2).sum(axis=1).mean() + 1e-6)))
     projection, points = projection * scale, points * scale
-    gram = similarity(points, points)
+    gram = Gaussian(points)(points)
+    gram += BIAS
     penalties = np.full(len(gram), PENALTY)
     guess = np.random.default_rng(0).random(len(gram)) < _FIRST_GUESS / len(gram)
     coefficients = np.zeros((FOLDS + 1, *signs.shape), np.float32)

@@ -4,6 +4,8 @@ import pytest
 from ism_tracker.detection.peaks import find_peaks
 from ism_tracker.detection.survey import Survey
 from ism_tracker.detection.verifier import moved, moves_between
+from ism_tracker.detection.vote_table import VoteTable
+from ism_tracker.detection.votes import View, Window
 from ism_tracker.features.channels import gradient_channels
 from ism_tracker.features.crops import sample_grid, stretched_crops
 from ism_tracker.features.pyramid import Sampling, build_pyramid
@@ -14,12 +16,24 @@ def test_the_vote_map_the_tally_and_the_parts_agree(balloon_model, balloon_pictu
     voter = balloon_model.shape.voter
     view, codebook = voter.proposer.views[0], voter.codebook
     survey = Survey.of(balloon_pictures[1].image, 80, codebook)
-    votes = survey.vote_map(view)
+    votes = next(survey.vote_maps(voter.proposer.table))
     for place in np.array([[2, 2], [40, 31], [votes.shape[1] - 1, 17]]):
         tally = codebook.tally(view.window.gather(survey.cells, place[None]), view.window.shares)
         expected = votes[place[1], place[0]] - view.bias
         assert (tally[0] * view.votes).sum() == pytest.approx(expected, abs=1e-4)
         assert survey.parts(view, place, 0).votes.sum() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("count", [2, 3, 11])
+def test_views_vote_together_as_they_do_alone(balloon_model, balloon_pictures, count):
+    codebook, random = balloon_model.shape.voter.codebook, np.random.default_rng(0)
+    survey, views = Survey.of(balloon_pictures[1].image, 160, codebook), []
+    for extent in random.uniform(20, 120, (count, 2)):
+        window = Window.around(extent, codebook)
+        votes = random.standard_normal((len(window.knots), codebook.size), np.float32)
+        views.append(View(0, extent, window, votes, random.normal()))
+    for view, together in zip(views, survey.vote_maps(VoteTable(views)), strict=True):
+        assert np.allclose(together, next(survey.vote_maps(VoteTable([view]))), atol=1e-4)
 
 
 @pytest.mark.parametrize("extent", [(640, 480), (97, 1300), (31, 17), (1, 1)])
