@@ -19,10 +19,9 @@ from ism_tracker import Detector, Follower, Model, teach
 from ism_tracker.api.recognizer import Recognizer
 from ism_tracker.io.images import list_images, read_image
 from ism_tracker.recognition.answers import Recognition
-from ism_tracker.recognition.figures import cut_out
 from ism_tracker.recognition.sift import VARIANTS, SiftClassifier, descriptors_of
 from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.boxes import Box, iou
+from ism_tracker.vocabulary.boxes import Box, cut_out, iou
 from ism_tracker.vocabulary.pictures import Instance, Picture
 
 RECOGNIZERS: dict[str, dict[str, Any]] = {
@@ -69,7 +68,7 @@ def stills(model: Model, number: int) -> Outcomes:
             yield "images taken for none of these", answer.label is None
             yield "tight crops", recognizer.recognize(image[_bounds(view)]).label == label
             if isinstance(classifier, SiftClassifier):
-                descriptors = descriptors_of(cut_out(image, np.array(answer.box)))
+                descriptors = descriptors_of(cut_out(image, answer.box))
                 nearest = classifier.margins(descriptors, VARIANTS).argmax(axis=1)
                 for (distance, nca), index in zip(VARIANTS, nearest, strict=True):
                     name = f"nearest label by {distance}{' and NCA' * nca}"

@@ -48,7 +48,7 @@ def park(street: Image, car: Picture, left: int, flipped: bool = False) -> tuple
     """Paste a picture's car at the kerb. Returns its whole box, and its (height, width) opacity."""
     instance = car.instances[0]
     assert instance.mask is not None
-    crop = car.image[geometry.pixel_bounds(instance.box, *car.image.shape[1::-1])]
+    crop = geometry.cut_out(car.image, instance.box)
     zoom = CAR_LENGTH / crop.shape[1]
     bottom = KERB + 30
     top = bottom - zoom * len(crop)

@@ -8,7 +8,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "ism_tracker"
 LAYERS = [
     {"vocabulary"},
-    {"settings"},
+    {"settings", "cores"},
     {"features"},
     {"detection"},
     {"teaching", "recognition", "tracking", "following"},

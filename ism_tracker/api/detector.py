@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from ism_tracker.api.model import Model
-from ism_tracker.api.threads import OneBlasThread
+from ism_tracker.cores.blas import OneBlasThread
 from ism_tracker.detection.rotation import detect_turned
 from ism_tracker.io.folders import PathLike
 from ism_tracker.settings.detector import DetectorSettings

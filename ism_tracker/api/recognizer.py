@@ -8,16 +8,16 @@ import numpy as np
 
 from ism_tracker.api.detector import Detector
 from ism_tracker.api.model import Model
+from ism_tracker.cores.blas import OneBlasThread
 from ism_tracker.io.folders import PathLike
 from ism_tracker.recognition.answers import Recognition
-from ism_tracker.recognition.figures import cut_out
 from ism_tracker.recognition.gathering import Gatherer
 from ism_tracker.recognition.search import Search
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.recognition import RecognizerSettings
 from ism_tracker.vocabulary import boxes as geometry
 from ism_tracker.vocabulary.arrays import Array, Image, as_bgr
-from ism_tracker.vocabulary.boxes import Box
+from ism_tracker.vocabulary.boxes import Box, cut_out
 from ism_tracker.vocabulary.errors import InputError
 from ism_tracker.vocabulary.observations import Detection
 from ism_tracker.vocabulary.pictures import Instance, Picture
@@ -52,6 +52,7 @@ class Recognizer:
         """What it knows, with all corrections so far."""
         return self._model
 
+    @OneBlasThread()
     def recognize(self, image: Array, box: Box | None = None) -> Recognition:
         """The one object in a uint8 BGR or grey image, which need not fill it; or that in a box."""
         image = as_bgr(image)
@@ -59,6 +60,7 @@ class Recognizer:
             return self._search().main_object(image)
         return self._search().in_box(image, _within(image, box))
 
+    @OneBlasThread()
     def find(self, image: Array) -> list[Recognition]:
         """The objects in a scene, best first. On a plain background, unknown ones follow."""
         return self._search().objects(as_bgr(image))

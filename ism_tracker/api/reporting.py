@@ -60,16 +60,19 @@ def _odd_examples(taught: Taught) -> Iterator[str]:
     material, margins = taught.material, taught.example_margins
     own = margins[np.arange(len(margins)), material.example_labels]
     known = np.flatnonzero(~np.isnan(own))
-    for index in known[np.argsort(own[known])]:
-        example, label = material.examples[index], material.example_labels[index]
+    limits = {}
+    for label in np.unique(material.example_labels[known]):
         peers = own[known][material.example_labels[known] == label]
         usual = np.median(peers)
         spread = 1.5 * np.median(np.abs(peers - usual))
+        limits[label] = min(usual - max(_ODD * spread, _ODD_AT_LEAST), 0)
+    for index in known[np.argsort(own[known])]:
+        example, label = material.examples[index], material.example_labels[index]
         place = f"{example.picture.name}: the {example.instance.label} at {_corner(example.origin)}"
         rival = int(margins[index].argmax())
         if rival != label and margins[index, rival] > 0:
             yield f"{place} looks like a {material.labels[rival]}"
-        elif own[index] < min(usual - max(_ODD * spread, _ODD_AT_LEAST), 0):
+        elif own[index] < limits[label]:
             yield f"{place} looks unlike the others"
 
 

@@ -11,16 +11,16 @@ from tqdm import tqdm
 from ism_tracker.api.front_ends import FRONT_ENDS, deep_installed
 from ism_tracker.api.model import Model
 from ism_tracker.api.reporting import GOOD_ACCURACY, held_out_scores, report_on
-from ism_tracker.api.threads import OneBlasThread
-from ism_tracker.io.annotations import read_dataset
+from ism_tracker.cores.blas import OneBlasThread
+from ism_tracker.io.annotations import Dataset, read_dataset
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.frames import open_frames
 from ism_tracker.io.model_file import to_archive
 from ism_tracker.io.stock import stock_photos
-from ism_tracker.recognition.teaching import backgrounds_worth_keeping, cleared, learn_classifier
+from ism_tracker.recognition.teaching import learn_classifier
 from ism_tracker.settings.teaching import TeachingSettings
 from ism_tracker.teaching.lesson import MAX_EXAMPLES, Lesson, prepare
-from ism_tracker.teaching.revision import revised, worth_keeping
+from ism_tracker.teaching.revision import backgrounds_worth_keeping, cleared, revised, worth_keeping
 from ism_tracker.teaching.teacher import Taught, teach_lesson
 from ism_tracker.vocabulary.errors import InputError, WeightsError
 from ism_tracker.vocabulary.pictures import Picture
@@ -34,7 +34,7 @@ _MIN_PICTURES = 200
 
 @OneBlasThread()
 def teach(
-    data: Source = (),
+    data: Source | Dataset = (),
     *,
     labels: Iterable[str] = (),
     backgrounds: Source | None = None,
@@ -117,25 +117,18 @@ def _choose(
 
 
 def _pictures(
-    data: Source, labels: Iterable[str], backgrounds: Source | None, bar: Any
+    data: Source | Dataset, labels: Iterable[str], backgrounds: Source | None, bar: Any
 ) -> Iterator[Picture]:
     paths = []
     for item in _items(data):
         if isinstance(item, Picture):
             yield item
+        elif isinstance(item, Dataset):
+            yield from _enough_of(item, bar)
         else:
             paths.append(item)
     if paths:
-        dataset = read_dataset(paths, labels)
-        for note in dataset.notes:
-            logger.warning("%s", note)
-        # Pictures beyond those that hold the most examples that a model keeps need not be decoded.
-        wanted = 2 * MAX_EXAMPLES * len(dataset.labels) * len(dataset) // max(dataset.box_count, 1)
-        count = min(max(wanted, _MIN_PICTURES), len(dataset))
-        for index, picture in enumerate(dataset.pictures(count)):
-            bar.n = index / count
-            bar.set_description_str("Reading pictures")
-            yield picture
+        yield from _enough_of(read_dataset(paths, labels), bar)
     for item in _items(backgrounds or ()):
         if isinstance(item, Picture):
             yield Picture(item.name, item.image)
@@ -145,5 +138,17 @@ def _pictures(
             yield from (Picture(frame.name, frame.image, video=video) for frame in frames)
 
 
-def _items(source: Source) -> Iterable[PathLike | Picture]:
-    return [source] if isinstance(source, str | os.PathLike | Picture) else source
+def _enough_of(dataset: Dataset, bar: Any) -> Iterator[Picture]:
+    for note in dataset.notes:
+        logger.warning("%s", note)
+    # Pictures beyond those that hold the most examples that a model keeps need not be decoded.
+    wanted = 2 * MAX_EXAMPLES * len(dataset.labels) * len(dataset) // max(dataset.box_count, 1)
+    count = min(max(wanted, _MIN_PICTURES), len(dataset))
+    for index, picture in enumerate(dataset.pictures(count)):
+        bar.n = index / count
+        bar.set_description_str("Reading pictures")
+        yield picture
+
+
+def _items(source: Any) -> Iterable[Any]:
+    return [source] if isinstance(source, str | os.PathLike | Picture | Dataset) else source

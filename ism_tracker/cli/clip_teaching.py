@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from ism_tracker.cli import streams
 from ism_tracker.cli.first_box import add_box, first_box
+from ism_tracker.cli.results import add_out
 from ism_tracker.vocabulary.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ FEW_VIEWS = 5
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """--box, --out and the options for reading frames."""
     add_box(parser)
-    streams.add_out(parser)
+    add_out(parser)
     streams.add_reading_options(parser)
 
 

@@ -43,7 +43,7 @@ def _add_commands(parser: argparse.ArgumentParser, package: ModuleType) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
-    # NumPy reads this as it loads; api/threads.py says why.
+    # NumPy reads this as it loads; cores/blas.py says why.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -4,7 +4,7 @@ import argparse
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from ism_tracker.vocabulary.pictures import Frame
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _SECONDS_BEFORE_A_BAR = 0.5
-_MOST_WORKERS = 8
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
@@ -43,16 +43,6 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
         help="Frames a second, in place of the input's own stamps. Image files default to 30.",
     )
     section.add_argument("--seconds", type=float, metavar="S", help="Read only this much.")
-
-
-def add_out(parser: argparse.ArgumentParser) -> None:
-    """--out, for `io.sinks.open_sink`."""
-    parser.add_argument(
-        "--out",
-        type=Path,
-        metavar="PATH",
-        help="Draw the results into a video (.mp4, .webm, .avi), a picture or a folder.",
-    )
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:
@@ -121,15 +111,15 @@ def with_progress(items: Iterable[Item], count: int | None, unit: str) -> Iterat
     yield from tqdm(items, total=count, unit=unit, leave=False, delay=_SECONDS_BEFORE_A_BAR)
 
 
-def share_cores(source: "FrameSource") -> int:
-    """How many frames to work on at once. Call it before a model is loaded.
+def worked_frames(
+    work: Callable[["Frame"], Result], source: "FrameSource", *, quiet: bool
+) -> Iterator[tuple["Frame", Result]]:
+    """As `frames_of`, each with its result.
 
-    A frame's steps are too small to split well, so each core takes whole frames.
+    A frame's steps are too small to split well, so each core takes whole frames. A camera's next
+    frame is not waited for.
     """
-    import cv2
+    from ism_tracker.cores.workers import MOST_WORKERS, in_order
 
-    if source.is_live or source.count == 1:
-        return 1
-    cores = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    return min(cores, _MOST_WORKERS)
+    most = 1 if source.is_live else min(source.count or MOST_WORKERS, MOST_WORKERS)
+    return in_order(work, frames_of(source, quiet=quiet), most)

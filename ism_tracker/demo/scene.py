@@ -89,7 +89,7 @@ class Scene:
         left = round(self._tower_place * self._size[0] - width / 2)
         _paste(image, owners, -1, self._tower, np.array([left, 0, left + width, height]))
         masks = [
-            owners[boxes.pixel_bounds(boxes.as_box(box), *self._size)] == number
+            owners[boxes.pixel_bounds(box, *self._size)] == number
             for number, box in enumerate(places)
         ]
         shares = [int(mask.sum()) / max(area, 1) for mask, area in zip(masks, areas, strict=True)]
@@ -98,7 +98,7 @@ class Scene:
 
 def _paste(image: Image, owners: Array, owner: int, sprite: Array, box: Array) -> int:
     """Lay a premultiplied sprite over a box, and return how many pixels it covers."""
-    rows, columns = boxes.pixel_bounds(boxes.as_box(box), image.shape[1], image.shape[0])
+    rows, columns = boxes.pixel_bounds(box, image.shape[1], image.shape[0])
     size = columns.stop - columns.start, rows.stop - rows.start
     scale = boxes.extents(box) / sprite.shape[1::-1]
     shift = box[:2] - (columns.start, rows.start) + (scale - 1) / 2

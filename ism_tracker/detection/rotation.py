@@ -8,6 +8,7 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
+from ism_tracker.cores.workers import on_all_cores
 from ism_tracker.detection.suppression import PART_OF_OBJECT, SAME_OBJECT, survivors
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.vocabulary import boxes as geometry
@@ -58,9 +59,9 @@ class _Turn:
             result = replace(result, evidence=replace(detection.evidence, points=points))
         if detection.mask is not None:
             extent, whole = self.image.shape[1::-1], np.zeros(view.shape[:2], np.uint8)
-            whole[geometry.pixel_bounds(detection.box, *view.shape[1::-1])] = detection.mask
+            geometry.cut_out(whole, detection.box)[:] = detection.mask
             whole = cv2.warpAffine(whole, _for_opencv(warp), extent)
-            result = replace(result, mask=whole[geometry.pixel_bounds(result.bounds, *extent)] > 0)
+            result = replace(result, mask=geometry.cut_out(whole, result.bounds) > 0)
         return result
 
 
@@ -68,17 +69,18 @@ def detect_turned(image: Image, detect: Upright, settings: DetectorSettings) -> 
     """One detection for each object at any angle, best first, down to the weak ones."""
     searching = replace(settings, min_score=min(settings.min_score, _WORTH_A_CLOSER_LOOK))
     width, height = image.shape[1::-1]
-    found = []
-    for angle in np.arange(TURNS) * math.tau / TURNS:
+
+    def search(turn: int) -> list[Detection]:
+        angle = turn * math.tau / TURNS
         cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
         extent = np.array([cos * width + sin * height, sin * width + cos * height]).round(6)
-        found += _Turn(image, angle, np.array([width, height]) / 2, extent).search(
-            detect, searching
-        )
-    closer = [
-        _closer_look(image, each, detect, searching)
-        for each in _distinct(found)[: settings.max_detections]
-    ]
+        return _Turn(image, angle, np.array([width, height]) / 2, extent).search(detect, searching)
+
+    found = [each for own in on_all_cores(search, range(TURNS)) for each in own]
+    closer = on_all_cores(
+        lambda each: _closer_look(image, each, detect, searching),
+        _distinct(found)[: settings.max_detections],
+    )
     scores = (
         (each, each.score / (each.score + CHANCES * (1 - each.score))) for each in _distinct(closer)
     )

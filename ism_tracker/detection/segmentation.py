@@ -38,7 +38,7 @@ class Segmenter:
         figure = cues.first_guess
         for each in self.rounds:
             figure = each.figure(cues.given(figure, self.silhouettes))
-        bounds = geometry.pixel_bounds(geometry.as_box(box), *image.shape[1::-1])
+        bounds = geometry.pixel_bounds(box, *image.shape[1::-1])
         return unframed(figure, box, bounds) > np.minimum(FIGURE, figure.max() / 2)
 
     def _maps(self, parts: Parts, box: Array) -> Array:

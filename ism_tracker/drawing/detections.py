@@ -25,7 +25,7 @@ def draw_detections(
     for detection in reversed(detections):
         colour = marks.colour_of(detection.label)
         if detection.mask is not None:
-            window = image[boxes.pixel_bounds(detection.bounds, image.shape[1], image.shape[0])]
+            window = boxes.cut_out(image, detection.bounds)
             inside = window[detection.mask]
             window[detection.mask] = inside + _MASK_OPACITY * (np.array(colour) - inside)
         if evidence and detection.evidence is not None and len(detection.evidence):

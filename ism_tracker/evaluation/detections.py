@@ -133,8 +133,8 @@ def mask_iou(detection: Detection, instance: Instance, width: int, height: int) 
     if detection.mask is None or instance.mask is None:
         return None
     canvas = np.zeros((height, width), bool)
-    canvas[boxes.pixel_bounds(instance.box, width, height)] = instance.mask
-    window = canvas[boxes.pixel_bounds(detection.bounds, width, height)]
+    boxes.cut_out(canvas, instance.box)[:] = instance.mask
+    window = boxes.cut_out(canvas, detection.bounds)
     shared = int(np.count_nonzero(window & detection.mask))
     both = int(np.count_nonzero(detection.mask) + np.count_nonzero(instance.mask))
     return shared / max(both - shared, 1)

@@ -1,11 +1,31 @@
 """How often each label is taken for each other."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ism_tracker.recognition.answers import NONE
-from ism_tracker.vocabulary.arrays import Array
+from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.vocabulary.boxes import Box
+from ism_tracker.vocabulary.pictures import Picture
+
+
+class Question(NamedTuple):
+    """What to show a recogniser, and the right answer. With no box, it is the whole image."""
+
+    image: Image
+    box: Box | None
+    label: str | None
+
+
+def questions(picture: Picture, about_backgrounds: bool) -> Iterator[Question]:
+    """One for each marked object, or for a picture that holds none."""
+    if about_backgrounds and picture.is_background:
+        yield Question(picture.image, None, None)
+    for instance in picture.instances:
+        if not instance.ignored:
+            yield Question(picture.image, None if picture.is_bare else instance.box, instance.label)
 
 
 class Confusion:

@@ -17,7 +17,7 @@ from ism_tracker.vocabulary.arrays import Array, Image
 GRID = 4
 """Points on a side at which a box's cells are sampled."""
 EDGE_WEIGHT = 0.15
-_BAND_PIXELS = 1 << 21
+_BAND_PIXELS = 1 << 22
 _BAND_OVERLAP = 96
 
 

@@ -12,7 +12,9 @@ from ism_tracker.vocabulary.arrays import Array, Image
 from ism_tracker.vocabulary.errors import WeightsError
 
 INPUT = "image"
-_OUTPUT = "layer3.1"
+_STEM, _OUTPUT = "stem", "layer3.1"
+_TO_PLANES, _TO_ROWS = [0, 3, 1, 2], [0, 2, 3, 1]
+_GROUP = 4
 # ImageNet's statistics, in BGR order and grey levels.
 _MEAN, _DEVIATION = np.array([103.53, 116.28, 123.675]), np.array([57.375, 57.12, 58.395])
 _MID_GREY = 114
@@ -53,14 +55,21 @@ def quantised_resnet(weights: Mapping[str, Array], sample: Image) -> bytes:
         raise WeightsError("the weights are not a ResNet-18's, but a deeper network's")
     ranges = _measure_ranges(layers, sample)
     scales = {"pixels": (1.0, _MID_GREY)}
-    nodes = [helper.make_node("Transpose", [INPUT], ["pixels"], perm=[0, 3, 1, 2])]
     constants: dict[str, Array] = {}
+    nodes = []
+
+    def regroup(source: str, name: str, channels: int) -> None:
+        """From rows of pixels, to planes in which a place holds this many adjacent numbers."""
+        constants[f"{name}.shape"] = np.array([0, 0, -1, channels], np.int64)
+        nodes.append(helper.make_node("Reshape", [source, f"{name}.shape"], [f"{name}.grouped"]))
+        nodes.append(helper.make_node("Transpose", [f"{name}.grouped"], [name], perm=_TO_PLANES))
 
     def scaled(name: str) -> list[str]:
         constants[f"{name}.scale"] = np.array(scales[name][0], np.float32)
         constants[f"{name}.zero"] = np.array(scales[name][1], np.uint8)
         return [name, f"{name}.scale", f"{name}.zero"]
 
+    regroup(INPUT, "pixels", 3 * _GROUP)
     for layer in layers:
         name, (low, high) = layer.name, ranges[layer.name]
         # With its zero at 0, a layer's saturation is its ReLU.
@@ -72,7 +81,10 @@ def quantised_resnet(weights: Mapping[str, Array], sample: Image) -> bytes:
             inputs = scaled(layer.inputs[0]) + scaled(layer.inputs[1]) + scaled(name)[1:]
             nodes.append(helper.make_node("QLinearAdd", inputs, [name], domain="com.microsoft"))
         else:
-            kernel, bias = layer.tensors
+            (kernel, bias), attributes, output = layer.tensors, layer.attributes, name
+            if name == _STEM:
+                kernel, bias, output = _grouped(kernel), np.tile(bias, 2), f"{name}.pairs"
+                attributes = {"pads": [3, 1, 3, 1], "strides": [2, 1]}
             steps = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), 1e-3 * np.abs(kernel).max())
             steps = (steps / _LARGEST_WEIGHT).astype(np.float32)
             own = {
@@ -85,9 +97,22 @@ def quantised_resnet(weights: Mapping[str, Array], sample: Image) -> bytes:
                 np.int32
             )
             inputs = [*scaled(layer.inputs[0]), *own, *scaled(name)[1:], f"{name}.bias"]
-            nodes.append(helper.make_node("QLinearConv", inputs, [name], **layer.attributes))
-    nodes.append(helper.make_node("Transpose", [_OUTPUT], ["cells"], perm=[0, 2, 3, 1]))
+            nodes.append(helper.make_node("QLinearConv", inputs, [output], **attributes))
+            if name == _STEM:
+                nodes.append(helper.make_node("Transpose", [output], ["rows"], perm=_TO_ROWS))
+                regroup("rows", name, len(bias) // 2)
+    nodes.append(helper.make_node("Transpose", [_OUTPUT], ["cells"], perm=_TO_ROWS))
     return _graph(nodes, constants, INPUT, ["cells"], TensorProto.UINT8)
+
+
+def _grouped(kernel: Array) -> Array:
+    """The stem's (64, 3, 7, 7) kernel as (128, 12, 7, 3), which gives two outputs from four pixels.
+
+    The sums are the same, but onnxruntime's fast kernels need a multiple of four channels.
+    """
+    placed = [np.pad(kernel, [(0, 0)] * 3 + [(left, 5 - left)]) for left in (1, 3)]
+    by_group = np.concatenate(placed).reshape(-1, 3, 7, 3, _GROUP)
+    return by_group.transpose(0, 4, 1, 2, 3).reshape(-1, 3 * _GROUP, 7, 3)
 
 
 def _layers(weights: Mapping[str, Array]) -> Iterator[_Layer]:
@@ -100,8 +125,8 @@ def _layers(weights: Mapping[str, Array]) -> Iterator[_Layer]:
     kernel, bias = folded("conv1", "bn1")
     kernel = kernel[:, ::-1] / _DEVIATION[:, None, None]
     bias = bias + kernel.sum(axis=(2, 3)) @ (_MID_GREY - _MEAN)
-    yield _Layer("Conv", "stem", ("pixels",), True, 2, (kernel, bias))
-    yield _Layer("MaxPool", "pool", ("stem",), False, 2)
+    yield _Layer("Conv", _STEM, ("pixels",), True, 2, (kernel, bias))
+    yield _Layer("MaxPool", "pool", (_STEM,), False, 2)
     previous = "pool"
     for stage, index in np.ndindex(3, 2):
         block, stride = f"layer{stage + 1}.{index}", 2 if stage and not index else 1

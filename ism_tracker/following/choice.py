@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
+from ism_tracker.tracking.assignment import optimal
 from ism_tracker.vocabulary import boxes
 from ism_tracker.vocabulary.observations import Detection
 
@@ -71,8 +71,4 @@ class Choice:
         new_sizes, old_sizes = (np.maximum(boxes.sizes(each), 1) for each in (new, old))
         moves = np.linalg.norm(boxes.centres(new)[:, None] - boxes.centres(old), axis=2)
         costs = moves / old_sizes + np.abs(np.log(new_sizes[:, None] / old_sizes))
-        rows, columns = linear_sum_assignment(np.minimum(costs, REACH))
-        pairs = zip(rows.tolist(), columns.tolist(), strict=True)
-        return {
-            row: self._candidates[column] for row, column in pairs if costs[row, column] < REACH
-        }
+        return {row: self._candidates[column] for row, column in optimal(REACH - costs)}

@@ -51,5 +51,5 @@ class Colours:
 
     def _count(self, bins: Array, offset: Array, scale: float) -> Array:
         box = boxes.from_centres(len(bins) / 2 + offset, self._extent * scale).round()
-        inside = bins[boxes.pixel_bounds(boxes.as_box(box), len(bins), len(bins))]
+        inside = boxes.cut_out(bins, box)
         return np.bincount(inside.ravel(), minlength=LEVELS**3)

@@ -104,7 +104,7 @@ def _evidence(image: Image, detection: Detection, faces: Array) -> Markup:
     draw_detections(drawn, [detection], evidence=True)
     box = np.array(detection.bounds)
     around = geometry.as_box(box + 0.2 * geometry.sizes(box) * np.array([-1, -1, 1, 1]))
-    crop = drawn[geometry.pixel_bounds(around, *image.shape[1::-1])]
+    crop = geometry.cut_out(drawn, around)
     given = np.bincount(evidence.entries, evidence.weights, len(faces))
     best = [entry for entry in np.argsort(-given)[:_SHOWN_ENTRIES].tolist() if given[entry]]
     blanks = [np.full_like(faces[0], 255)] * (_SHOWN_ENTRIES - len(best))

@@ -9,13 +9,14 @@ import re
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
+from ism_tracker.cores.reading import read_ahead
+from ism_tracker.cores.workers import MOST_DECODERS, in_order
 from ism_tracker.io.bags.reading import bag_clip, is_bag
 from ism_tracker.io.clips import DEFAULT_RATE, Clip, Shot
 from ism_tracker.io.folders import PathLike, existing, list_files
 from ism_tracker.io.images import is_image, list_images, read_image
 from ism_tracker.io.mot import is_sequence, read_sequence_info
 from ism_tracker.io.outputs import DamagedStreamError
-from ism_tracker.io.overlap import read_ahead
 from ism_tracker.io.text import number
 from ism_tracker.io.video import VIDEO_SUFFIXES, camera_clip, video_clip
 from ism_tracker.vocabulary.errors import InputError
@@ -147,12 +148,14 @@ def _list_videos(folder: Path) -> list[Path]:
 
 
 def _image_clip(files: Sequence[Path], root: PathLike, rate: float) -> Clip:
+    def shot(index: int) -> Shot | InputError:
+        try:
+            return Shot(read_image(files[index]), index / rate, os.path.relpath(files[index], root))
+        except InputError as error:
+            return error
+
     def read() -> Iterator[Shot | InputError]:
-        for index, file in enumerate(files):
-            try:
-                yield Shot(read_image(file), index / rate, os.path.relpath(file, root))
-            except InputError as error:
-                yield error
+        return (each for _, each in in_order(shot, range(len(files)), MOST_DECODERS))
 
     return Clip(str(root), read, len(files), rate, tuple(files), is_video=False)
 

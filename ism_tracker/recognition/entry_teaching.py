@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from ism_tracker.cores.workers import in_order
 from ism_tracker.features.dense import DenseCodebook
 from ism_tracker.features.kernel import Gaussian
 from ism_tracker.recognition.answers import Confidence
@@ -40,8 +41,11 @@ def learn_entry_classifier(material: Material, codebook: DenseCodebook) -> Entry
     """Kernel ridge regression. It fits each view closely, so that one correction takes effect."""
     grey, specimens = lacks_colour(material.examples), draw_specimens(material, VIEWS)
     batches, known = [], []
-    while batch := list(itertools.islice(specimens, _BATCH)):
-        batches.append(describe(codebook, [greyed(s.crop) if grey else s.crop for s in batch]))
+    for batch, parts in in_order(
+        lambda batch: describe(codebook, [greyed(s.crop) if grey else s.crop for s in batch]),
+        iter(lambda: list(itertools.islice(specimens, _BATCH)), []),
+    ):
+        batches.append(parts)
         known += [(specimen.label, specimen.fold) for specimen in batch]
     labels, folds = np.array(known).T
     embedding, points = _embed([np.concatenate(part) for part in zip(*batches, strict=True)])

@@ -125,11 +125,6 @@ def figure_mask(image: Image, figures: Figures) -> Array:
     return cv2.medianBlur((inside & (within > around)[colours]).astype(np.uint8), 3) > 0
 
 
-def cut_out(image: Image, box: Array) -> Image:
-    """The pixels of a (4,) box."""
-    return image[geometry.pixel_bounds(geometry.as_box(box), *image.shape[1::-1])]
-
-
 def _gradients(image: Image) -> Array:
     colours = cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb).astype(np.float32)
     colours = cv2.GaussianBlur(colours, (3, 3), 0)

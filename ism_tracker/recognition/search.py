@@ -14,7 +14,6 @@ from ism_tracker.recognition.figures import (
     SCENE_SIZE,
     SMALLEST_AREA,
     Figures,
-    cut_out,
     find_figures,
     lone_figure,
     pieces,
@@ -23,6 +22,7 @@ from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.recognition import RecognizerSettings
 from ism_tracker.vocabulary import boxes as geometry
 from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.vocabulary.boxes import cut_out
 from ism_tracker.vocabulary.observations import Detection
 
 SECOND_OPINION = (0.15, 1.5)

@@ -9,12 +9,13 @@ import cv2
 import numpy as np
 
 from ism_tracker.features.pyramid import shrink
-from ism_tracker.recognition.figures import cut_out, figure_mask, lone_figure
+from ism_tracker.recognition.figures import figure_mask, lone_figure
 from ism_tracker.teaching.lesson import Example
-from ism_tracker.teaching.material import FOLDS, STOCK, Material
+from ism_tracker.teaching.material import FOLDS, NEWEST, Material
 from ism_tracker.teaching.tiles import GREY_SHARE, greyed, random_part
 from ism_tracker.vocabulary import boxes as geometry
 from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.vocabulary.boxes import cut_out
 
 UNKNOWN, MISFRAMED = -1, -2
 """In place of a label: a stranger, and a crop that holds part of an example, or two."""
@@ -24,8 +25,6 @@ REPAINTED_SHARE, PLAIN_SHARE = 0.8, 0.75
 EDGE_ERROR, EDGE_BIAS, TURN_DEGREES = 0.04, 0.015, 4.0
 NOISE = 14
 """The widest range of the noise that is added, in grey levels."""
-NEWEST = 50
-"""The latest examples and backgrounds may be corrections, so none of them is ever left out."""
 _AWAY = 0.25
 _BLOB_SIDE, _PAIR_SIZE = 96, 80
 
@@ -60,15 +59,6 @@ def draw_specimens(material: Material, budget: int) -> Iterator[Specimen]:
     yield from _backgrounds(material)
     strangers = max(round(STRANGER_SHARE * views.sum()), FEWEST_STRANGERS)
     yield from itertools.islice(_strangers(material, random), strangers)
-
-
-def newest_backgrounds(material: Material) -> list[int]:
-    """Indices of the last scenes that the user showed as holding none of the objects."""
-    pictures = enumerate(scene.picture for scene in material.scenes)
-    shown = [
-        i for i, each in pictures if each.name != STOCK and each.complete and not each.instances
-    ]
-    return shown[-NEWEST:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +149,7 @@ def _repainted(image: Image, mask: Array, material: Material, random: np.random.
 
 def _backgrounds(material: Material) -> Iterator[Specimen]:
     """The user's backgrounds, framed as a recogniser would frame them."""
-    for index in newest_backgrounds(material):
+    for index in material.newest_backgrounds:
         image, fold = material.scenes[index].picture.image, material.scene_folds[index]
         yield Specimen(image, UNKNOWN, fold)
         if figures := lone_figure(image):

@@ -29,9 +29,7 @@ def side_by_side(
     crop is an example here, since any other has its real surroundings elsewhere.
     """
     instance = example.instance
-    crop = example.picture.image[
-        geometry.pixel_bounds(instance.box, *example.picture.image.shape[1::-1])
-    ]
+    crop = geometry.cut_out(example.picture.image, instance.box)
     height, width = crop.shape[:2]
     size = math.sqrt(width * height)
     image = random_part(backdrops, (round(2.7 * width), round(height + size)), random)

@@ -1,9 +1,11 @@
 """Teaching a dense codebook's votes, box regression and verifier."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from ism_tracker.cores.workers import in_order, on_all_cores
 from ism_tracker.detection.hypotheses import Hypotheses
 from ism_tracker.detection.learned import Candidates, LearnedVoter, Proposer, judge
 from ism_tracker.detection.survey import Survey
@@ -26,6 +28,8 @@ HIT, MISS = 0.7, 0.35
 """Overlap from which a candidate is an example, and below which it is a false alarm."""
 FALSE_ALARMS, HITS = 1750, 600
 _CANDIDATES, _CANDIDATE_FLOOR = 2500, -1.2
+_MOST_SOLVERS = 3
+"""Each holds some 200 MB."""
 
 
 def learn_dense(material: Material, codebook: DenseCodebook, progress: Progress) -> Learned:
@@ -33,23 +37,27 @@ def learn_dense(material: Material, codebook: DenseCodebook, progress: Progress)
     progress("Matching the codebook", 0.1)
     given = len(material.scenes)
     material = with_size_lessons(material, too_large=codebook.sees_far)
-    surveys = [
-        Survey.of(scene.picture.image, scene.min_size, codebook) for scene in material.scenes
-    ]
-    samples = list(draw_samples(material, codebook))
-    views = []
-    for index, each in enumerate(samples):
-        progress("Learning votes", 0.3 + 0.4 * index / len(samples))
-        views.append(learn_votes(material, surveys, each))
+    surveys = on_all_cores(
+        lambda scene: Survey.of(scene.picture.image, scene.min_size, codebook), material.scenes
+    )
+    samples, views = [], []
+    progress("Learning votes", 0.3)
+    for each, own in in_order(
+        partial(learn_votes, material, surveys), draw_samples(material, codebook), _MOST_SOLVERS
+    ):
+        progress("Learning votes", 0.3 + 0.4 * (each.label + 1) / len(material.labels))
+        samples.append(each)
+        views.append(own)
     fitters = learn_box_fitters(material, samples)
     proposers = [Proposer(tuple(own), fitter) for *own, fitter in zip(*views, fitters, strict=True)]
     progress("Learning from mistakes", 0.7)
     # Each scene is searched by votes that have not seen it, so the verifier meets real mistakes.
     share = round(_CANDIDATES * material.effort / len(surveys))
-    candidates = [
-        _candidates(survey, proposers[fold], len(scene.picture.instances), share)
-        for scene, survey, fold in zip(material.scenes, surveys, material.scene_folds, strict=True)
-    ]
+    searches = list(zip(material.scenes, surveys, material.scene_folds, strict=True))
+    candidates = on_all_cores(
+        lambda it: _candidates(it[1], proposers[it[2]], len(it[0].picture.instances), share),
+        searches,
+    )
     learned = _learn_verifiers(material, samples, candidates, codebook.sharpness)
     verifiers = [learned[fold] for fold in range(FOLDS + 1)]
     progress("Checking on held-out pictures", 0.9)

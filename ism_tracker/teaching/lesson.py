@@ -15,7 +15,7 @@ import numpy as np
 from ism_tracker.features.pyramid import shrink
 from ism_tracker.vocabulary import boxes as geometry
 from ism_tracker.vocabulary.arrays import Array, as_bgr
-from ism_tracker.vocabulary.boxes import Box
+from ism_tracker.vocabulary.boxes import Box, cut_out
 from ism_tracker.vocabulary.pictures import Instance, Picture
 
 CONTEXT = 0.6
@@ -57,7 +57,7 @@ class Example:
     @property
     def bare(self) -> bool:
         """Whether it came with no surroundings at all."""
-        return is_bare(self.picture)
+        return self.picture.is_bare
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,7 @@ def prepare(pictures: Iterable[Picture], example_size: float) -> Lesson:
             slot = count - 1 if count <= MAX_EXAMPLES else int(random.integers(count))
             if slot < MAX_EXAMPLES:
                 kept[instance.label, slot] = _example(picture, source, instance, example_size)
-        if not is_bare(picture):
+        if not picture.is_bare:
             # The rarer a label, the likelier a scene is cut to suit it.
             anchor = min(
                 usable, key=lambda each: seen[each.label] * random.random() ** 0.2, default=None
@@ -123,12 +123,6 @@ def prepare(pictures: Iterable[Picture], example_size: float) -> Lesson:
     lesson.examples = list(kept.values())
     lesson.scenes = [scene for pool in scenes.values() for _, scene in pool]
     return lesson
-
-
-def is_bare(picture: Picture) -> bool:
-    """Whether a picture is a crop: one object that fills it."""
-    boxes = geometry.stack(instance.box for instance in picture.instances)
-    return len(boxes) == 1 and bool(geometry.areas(boxes)[0] > 0.97 * picture.image[..., 0].size)
 
 
 def scene_of(picture: Picture, source: int, anchor: Instance | None = None) -> Scene:
@@ -157,7 +151,7 @@ def scene_of(picture: Picture, source: int, anchor: Instance | None = None) -> S
 
 def cut(picture: Picture, region: Array, zoom: float) -> Picture:
     """A (4,) region of a picture, scaled. Objects that the region cuts through become ignored."""
-    rows, columns = geometry.pixel_bounds(geometry.as_box(region), *picture.image.shape[1::-1])
+    rows, columns = geometry.pixel_bounds(region, *picture.image.shape[1::-1])
     part = picture.image[rows, columns]
     width, height = (max(round(side * zoom), 1) for side in part.shape[1::-1])
     scale = np.tile([width / part.shape[1], height / part.shape[0]], 2)
@@ -169,9 +163,7 @@ def cut(picture: Picture, region: Array, zoom: float) -> Picture:
             intact = geometry.areas(box) > 0.98 * geometry.areas(whole)
             mask = None
             if intact and instance.mask is not None:
-                shape = np.empty((height, width))[
-                    geometry.pixel_bounds(geometry.as_box(box), width, height)
-                ].shape
+                shape = cut_out(np.empty((height, width), bool), box).shape
                 mask = cv2.resize(instance.mask.astype(np.float32), shape[::-1]) > 0.5
             instances.append(
                 Instance(geometry.as_box(box), instance.label, mask, instance.ignored or not intact)
@@ -186,7 +178,7 @@ def _example(picture: Picture, source: int, instance: Instance, example_size: fl
     region = box + CONTEXT * size * np.array([-1, -1, 1, 1])
     ordered = replace(picture, instances=(instance, *others))
     # A bare crop is often loose, and has no surroundings to store, so it may keep more pixels.
-    zoom = example_size * (_BARE_ZOOM if is_bare(picture) else 1) / size
+    zoom = example_size * (_BARE_ZOOM if picture.is_bare else 1) / size
     return Example(cut(ordered, region, min(zoom, 1)), source, instance.box)
 
 

@@ -23,6 +23,8 @@ NEVER_HELD_OUT = -1
 DECOYS, PAIRS, CLOSE_UPS, INSIDES = 20, 20, 50, 40
 _SCENES_SEARCH_FROM = 80
 MARGIN = 0.125
+NEWEST = 50
+"""The latest examples and backgrounds may be corrections, so none of them is ever left out."""
 _DRAWN, _STOCK_MIN_SIZE, _COMPOSED = 10, 58, 60
 
 Progress: TypeAlias = Callable[[str, float], None]
@@ -62,6 +64,13 @@ class Material:
     def effort(self) -> float:
         """How many more negatives than the fewest are worth their time."""
         return _effort(len(self.examples))
+
+    @property
+    def newest_backgrounds(self) -> list[int]:
+        """Indices of the last scenes that the user showed as holding none of the objects."""
+        pictures = enumerate(scene.picture for scene in self.scenes)
+        shown = [i for i, each in pictures if each.name != STOCK and each.is_background]
+        return shown[-NEWEST:]
 
     def overlaps(self, scene: Scene, boxes: Array) -> tuple[Array, Array]:
         """How (n, 4) boxes overlap a scene's examples, and any object; (n, labels) each."""
@@ -117,7 +126,7 @@ def gather_material(lesson: Lesson, photos: Sequence[Image], mirror: bool) -> Ma
     stock = [
         greyed(image) if grey or index % 6 == 5 else image for index, image in enumerate(stock)
     ]
-    empty = [s.picture for s in lesson.scenes if s.picture.complete and not s.picture.instances]
+    empty = [s.picture for s in lesson.scenes if s.picture.is_background]
     backdrops = stock + [picture.image for picture in empty[: len(stock)]]
     bare = [example for example in lesson.examples if example.bare]
     chosen = random.permutation(len(bare))[:_COMPOSED]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ism_tracker.cores.workers import in_order
 from ism_tracker.detection.hypotheses import Hypotheses
 from ism_tracker.detection.patch_voter import PatchVoter
 from ism_tracker.detection.suppression import SAME_OBJECT
@@ -35,9 +36,10 @@ def learn_patches(material: Material, settings: TeachingSettings, progress: Prog
     units = np.maximum([np.nanmedian(each) for each in own], 1e-3)
     voters = [replace(voter, units=voter.units * units) for voter in voters]
     trials: list[Hypotheses] = []
-    for scene, fold in zip(material.scenes, material.scene_folds, strict=True):
+    folded = zip(material.scenes, material.scene_folds, strict=True)
+    for _, trial in in_order(lambda it: _trial(it[0], voters[it[1]]), folded):
         progress("Checking on held-out pictures", 0.4 + 0.6 * len(trials) / len(material.scenes))
-        trials.append(_trial(scene, voters[fold]))
+        trials.append(trial)
     margins = np.where(known[:, None], np.nan, 2 * scores / units - 1)
     return Learned(voters[NEVER_HELD_OUT], trials, margins, PRIOR)
 

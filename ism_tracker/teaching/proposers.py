@@ -5,6 +5,7 @@ index `NEVER_HELD_OUT`.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ism_tracker.detection.vote_table import VoteTable
 from ism_tracker.detection.votes import View
 from ism_tracker.teaching.material import FOLDS, Material
 from ism_tracker.teaching.samples import Samples
-from ism_tracker.teaching.solvers import ridge, support_vector_machine
+from ism_tracker.teaching.solvers import centred, ridge, support_vector_machine
 from ism_tracker.vocabulary.arrays import Array
 
 VOTE_PENALTY, BOX_PENALTY = 5.0, 0.7
@@ -35,39 +36,40 @@ def learn_votes(material: Material, surveys: Sequence[Survey], samples: Samples)
         )
 
     features, folds = tally(samples.windows), material.example_folds[samples.examples]
-    signs = np.ones(len(features))
+    # Products are kept from round to round, so they need an origin that stays.
+    origin = features.mean(axis=0)
+    features -= origin
+    products, signs = features @ features.T, np.ones(len(features))
     views: list[View] = []
     for finished in range(MINING_ROUNDS + 1):
         windows, their_folds = _false_alarms(
             material, surveys, samples, views[-1] if views else None
         )
-        features, folds = np.vstack([features, tally(windows)]), np.append(folds, their_folds)
-        signs = np.append(signs, -np.ones(len(windows)))
-        mean = features.mean(axis=0)
-        centred = features - mean
-        gram = centred @ centred.T
+        new = tally(windows) - origin
+        across = new @ features.T
+        products = np.block([[products, across.T], [across, new @ new.T]])
+        features, folds = np.vstack([features, new]), np.append(folds, their_folds)
+        signs = np.append(signs, -np.ones(len(new)))
+        gram = centred(products)
         spread = float(gram.diagonal().mean()) + 1e-6
         gram += _BIAS_SHARE * spread
-        penalties = np.full(len(signs), VOTE_PENALTY * spread)
-        solutions = [support_vector_machine(gram, signs, penalties)]
-        needed = solutions[0] != 0
+        solve = partial(support_vector_machine, gram, penalty=VOTE_PENALTY * spread)
+        solutions = [solve(signs)]
         if finished == MINING_ROUNDS:
             solutions[:0] = [
-                support_vector_machine(gram, signs * (folds != fold), penalties, needed)
-                for fold in range(FOLDS)
+                solve(signs * (folds != fold), start=solutions[0]) for fold in range(FOLDS)
             ]
+        mean, totals = features.mean(axis=0), np.sum(solutions, axis=1)
+        votes = np.array(solutions) @ features - np.outer(totals, mean)
+        biases = totals * _BIAS_SHARE * spread - votes @ (origin + mean)
         views = [
-            View(
-                samples.label,
-                samples.extent,
-                window,
-                votes.reshape(-1, codebook.size),
-                float(solution.sum() * _BIAS_SHARE * spread - votes @ mean),
-            )
-            for solution, votes in zip(solutions, np.array(solutions) @ centred, strict=True)
+            View(samples.label, samples.extent, window, own.reshape(-1, codebook.size), bias)
+            for own, bias in zip(votes, biases.tolist(), strict=True)
         ]
-        kept = needed | (signs > 0)
-        features, folds, signs = features[kept], folds[kept], signs[kept]
+        if finished < MINING_ROUNDS:
+            kept = np.flatnonzero((solutions[0] != 0) | (signs > 0))
+            features, folds, signs = features[kept], folds[kept], signs[kept]
+            products = products[kept].take(kept, axis=1)
     return views
 
 
@@ -117,15 +119,15 @@ def learn_box_fitters(material: Material, samples: Sequence[Samples]) -> list[Bo
         moves = np.concatenate([part for each in own for part in each.moves])
         folds = np.concatenate([np.tile(material.example_folds[each.examples], 2) for each in own])
         mean, usual = features.mean(axis=0), moves.mean(axis=0)
-        centred = features - mean
-        gram = centred @ centred.T
+        features -= mean
+        gram = features @ features.T
         penalty = BOX_PENALTY * (float(gram.diagonal().mean()) + 1e-6)
         solutions = np.zeros((FOLDS + 1, len(gram), 4), np.float32)
         for fold, solution in enumerate(solutions):
             used = np.flatnonzero(folds != fold)
             if len(used):
                 solution[used] = ridge(gram[used][:, used], moves[used] - usual, penalty)
-        fitted = centred.T @ solutions
+        fitted = features.T @ solutions
         # A description ends in a 1, whose weight is the intercept.
         fitted[:, -1] = usual - mean @ fitted
         weights.append(fitted)

@@ -1,16 +1,17 @@
 """What a model remembers of its lesson, and how a later lesson is joined to that."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from ism_tracker.teaching.lesson import CONTEXT, Example, Lesson, Scene, cut
-from ism_tracker.teaching.material import STOCK
+from ism_tracker.teaching.material import STOCK, Material
 from ism_tracker.teaching.teacher import Taught
 from ism_tracker.vocabulary import boxes as geometry
 
 KEPT_MISTAKES = 150
-_MISTAKE_SIZE = 72
+_MISTAKE_SIZE, _BACKGROUND_SIZE = 72, 128
 _AWAY, _SAME_OBJECT = 0.3, 0.5
 
 
@@ -38,11 +39,7 @@ def worth_keeping(taught: Taught) -> Lesson:
 def revised(old: Lesson, new: Lesson) -> Lesson:
     """Both lessons. Where a picture is given again, what is now said of it replaces the old."""
     given = {scene.source for scene in new.scenes} | {example.source for example in new.examples}
-    emptied = {
-        scene.source
-        for scene in new.scenes
-        if scene.picture.complete and not scene.picture.instances
-    }
+    emptied = {scene.source for scene in new.scenes if scene.picture.is_background}
 
     def corrected(example: Example) -> bool:
         now = geometry.stack(each.origin for each in new.examples if each.source == example.source)
@@ -64,6 +61,33 @@ def revised(old: Lesson, new: Lesson) -> Lesson:
         _doubted(scene) if unsought and scene.picture.instances else scene for scene in new.scenes
     ]
     return Lesson(examples + new.examples, scenes, new.skipped)
+
+
+def cleared(material: Material, earlier: Lesson) -> Material:
+    """Backgrounds of an earlier lesson may hold a label that is new, but never one of its own."""
+    shown = {scene.source for scene in earlier.scenes if not scene.picture.instances}
+    labels = earlier.labels
+    scenes = [
+        replace(scene, picture=replace(scene.picture, instances=()))
+        if scene.source in shown
+        and all(each.ignored and each.label in labels for each in scene.picture.instances)
+        else scene
+        for scene in material.scenes
+    ]
+    return replace(material, scenes=scenes)
+
+
+def backgrounds_worth_keeping(material: Material) -> list[Scene]:
+    """Small copies of the latest backgrounds, so that a correction to "none of these" lasts."""
+    kept = []
+    for index in material.newest_backgrounds:
+        scene = material.scenes[index]
+        height, width = scene.picture.image.shape[:2]
+        size = math.sqrt(width * height)
+        zoom = min(_BACKGROUND_SIZE / size, 1)
+        picture = cut(scene.picture, np.array([0, 0, width, height]), zoom)
+        kept.append(Scene(picture, scene.source, 0.6 * size * zoom, scene.zoom * zoom))
+    return kept
 
 
 def _doubted(scene: Scene) -> Scene:

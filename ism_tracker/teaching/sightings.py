@@ -36,8 +36,7 @@ class Sighting:
 def silhouette(example: Example) -> Array:
     """(height, width) float32 over the example's picture: 1 on its mask, or else in its box."""
     figure, instance = np.zeros(example.picture.image.shape[:2], np.float32), example.instance
-    bounds = geometry.pixel_bounds(instance.box, *example.picture.image.shape[1::-1])
-    figure[bounds] = 1 if instance.mask is None else instance.mask
+    geometry.cut_out(figure, instance.box)[:] = 1 if instance.mask is None else instance.mask
     return figure
 
 

@@ -2,45 +2,65 @@
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, qr
+from scipy.linalg.blas import ssymv
+from scipy.sparse.linalg import LinearOperator, cg
 
 from ism_tracker.vocabulary.arrays import Array
 
 _NEWTON_STEPS = 8
+_RESIDUAL = 1e-3
+"""The error that is left in a typical margin."""
 
 
-def ridge(gram: Array, targets: Array, penalties: Array | float) -> Array:
-    """Solve (gram + diag(penalties)) x = targets. The matrix is overwritten."""
-    gram.flat[:: len(gram) + 1] += penalties
+def ridge(gram: Array, targets: Array, penalty: float) -> Array:
+    """Solve (gram + penalty I) x = targets. The matrix is overwritten."""
+    gram.flat[:: len(gram) + 1] += penalty
     factor = cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
     return cho_solve(factor, targets.astype(gram.dtype), check_finite=False)
 
 
 def support_vector_machine(
-    gram: Array, signs: Array, penalties: Array, start: Array | None = None
+    gram: Array, signs: Array, penalty: float, start: Array | None = None
 ) -> Array:
-    """(n,) coefficients of a squared-hinge SVM, whose margins are `gram @ coefficients`.
+    """(n,) float32 coefficients of a squared-hinge SVM, whose margins are `gram @ coefficients`.
 
-    Newton's method on the set of samples inside the margin (Chapelle, 2007).
+    Newton's method on the set of samples inside the margin (Chapelle, 2007), with each step
+    solved by conjugate gradients.
 
     Args:
-        gram: (n, n) kernel.
+        gram: (n, n) float32 kernel.
         signs: (n,) 1, -1, or 0 for a sample that takes no part.
-        penalties: (n,) the larger, the less a sample's error counts.
-        start: (n,) bool guess at the support vectors.
+        penalty: the larger, the less a sample's error counts.
+        start: (n,) coefficients of a similar problem.
     """
-    active = (signs != 0) if start is None else (signs != 0) & start
-    coefficients = np.zeros(len(signs), gram.dtype)
+    signs = signs.astype(np.float32)
+    coefficients = np.zeros_like(signs) if start is None else start
+    active = (signs != 0) if start is None else (signs != 0) & (start != 0)
+
+    def margins(weights: Array) -> Array:
+        return ssymv(1, gram.T, weights)
+
+    system = LinearOperator(
+        gram.shape, lambda weights: active * margins(weights) + penalty * weights, dtype=np.float32
+    )
     for _ in range(_NEWTON_STEPS):
-        chosen = np.flatnonzero(active)
-        coefficients[:] = 0
-        if len(chosen):
-            block = gram.take(chosen, axis=0).take(chosen, axis=1)
-            coefficients[chosen] = ridge(block, signs[chosen], penalties[chosen])
-        inside = (signs * (gram @ coefficients) < 1) & (signs != 0)
-        if (inside != active).sum() <= 0.02 * len(chosen):
+        count = int(active.sum())
+        coefficients, _ = cg(
+            system, signs * active, coefficients * active, atol=_RESIDUAL * max(count, 1) ** 0.5
+        )
+        inside = (signs * margins(coefficients) < 1) & (signs != 0)
+        if np.count_nonzero(inside != active) <= 0.02 * count:
             break
         active = inside
     return coefficients
+
+
+def centred(products: Array) -> Array:
+    """The (n, n) products of some points, as if their mean had first been taken from them."""
+    means = products.mean(axis=1)
+    gram = products - means
+    gram -= (means - means.mean())[:, None]
+    return gram
 
 
 def principal_axes(samples: Array, count: int) -> Array:
@@ -48,8 +68,8 @@ def principal_axes(samples: Array, count: int) -> Array:
 
     Subspace iteration: the axes span nearly the right space, but come in no particular order.
     """
-    centred = samples - samples.mean(axis=0)
+    spread = samples - samples.mean(axis=0)
     axes = np.random.default_rng(0).standard_normal((samples.shape[1], count), np.float32)
     for _ in range(3):
-        axes = qr(centred.T @ (centred @ axes), mode="economic", check_finite=False)[0]
+        axes = qr(spread.T @ (spread @ axes), mode="economic", check_finite=False)[0]
     return axes

@@ -102,7 +102,7 @@ class Tiler:
         tiles = np.empty((count, extent[1], extent[0], 3), np.uint8)
         mask, bounds = (
             example.instance.mask,
-            geometry.pixel_bounds(geometry.as_box(box), *source.shape[1::-1]),
+            geometry.pixel_bounds(box, *source.shape[1::-1]),
         )
         corner = np.array([bounds[1].start, bounds[0].start, 1])
         for tile, warp, placed in zip(tiles, warps, boxes, strict=True):

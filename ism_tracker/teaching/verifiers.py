@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ism_tracker.cores.workers import on_all_cores
 from ism_tracker.detection.verifier import BIAS, Verifier
 from ism_tracker.features.kernel import Gaussian
 from ism_tracker.teaching.material import FOLDS
@@ -12,7 +13,6 @@ from ism_tracker.vocabulary.arrays import Array
 
 DIMENSIONS = 160
 PENALTY = 0.15
-_FIRST_GUESS = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +46,11 @@ def learn_verifiers(descriptions: Array, signs: Array, folds: Array, sharpness: 
     projection, points = projection * scale, points * scale
     gram = Gaussian(points)(points)
     gram += BIAS
-    penalties = np.full(len(gram), PENALTY)
-    guess = np.random.default_rng(0).random(len(gram)) < _FIRST_GUESS / len(gram)
-    coefficients = np.zeros((FOLDS + 1, *signs.shape), np.float32)
-    for label, own in enumerate(signs.T):
-        coefficients[-1, :, label] = support_vector_machine(gram, own, penalties, guess)
-        needed = coefficients[-1, :, label] != 0
-        for fold in range(FOLDS):
-            coefficients[fold, :, label] = support_vector_machine(
-                gram, own * (folds != fold), penalties, needed
-            )
+
+    def solutions(own: Array) -> list[Array]:
+        whole = support_vector_machine(gram, own, PENALTY)
+        parts = (own * (folds != fold) for fold in range(FOLDS))
+        return [*(support_vector_machine(gram, part, PENALTY, whole) for part in parts), whole]
+
+    coefficients = np.stack(on_all_cores(solutions, list(signs.T)), axis=2)
     return Verifiers(projection, points, coefficients)

@@ -74,13 +74,18 @@ def covered(first: Array, second: Array) -> Array:
     return intersections(first, second) / np.maximum(areas(first)[:, None], 1e-12)
 
 
-def pixel_bounds(box: Box, width: int, height: int) -> tuple[slice, slice]:
-    """The rows and columns of an image that one box touches: `image[pixel_bounds(...)]`."""
+def pixel_bounds(box: Box | Array, width: int, height: int) -> tuple[slice, slice]:
+    """The rows and columns of an image that one box touches."""
     left, top, right, bottom = box
     return (
         slice(min(max(math.floor(top), 0), height), min(max(math.ceil(bottom), 0), height)),
         slice(min(max(math.floor(left), 0), width), min(max(math.ceil(right), 0), width)),
     )
+
+
+def cut_out(image: Array, box: Box | Array) -> Array:
+    """The pixels that one box touches, as a view of the image."""
+    return image[pixel_bounds(box, image.shape[1], image.shape[0])]
 
 
 def corners(box: Box, angle: float = 0.0) -> Array:

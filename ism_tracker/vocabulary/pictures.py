@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.boxes import Box
+from ism_tracker.vocabulary.boxes import Box, areas, stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,3 +57,14 @@ class Picture:
     instances: tuple[Instance, ...] = ()
     video: str = ""
     complete: bool = True
+
+    @property
+    def is_background(self) -> bool:
+        """Whether it is known to hold none of the objects."""
+        return self.complete and not self.instances
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is a crop: one object that fills it."""
+        boxes = stack(instance.box for instance in self.instances)
+        return len(boxes) == 1 and bool(areas(boxes)[0] > 0.97 * self.image[..., 0].size)

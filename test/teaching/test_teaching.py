@@ -156,6 +156,6 @@ def test_the_solver_agrees_with_liblinear():
     random = np.random.default_rng(0)
     points = random.normal(size=(200, 5))
     signs = np.sign(points[:, 0] + 0.3 * random.normal(size=200))
-    ours = support_vector_machine(points @ points.T, signs, np.full(200, 0.5)) @ points
+    ours = support_vector_machine(points @ points.T, signs, 0.5) @ points
     theirs = LinearSVC(C=1, fit_intercept=False, dual=False).fit(points, signs).coef_[0]
     assert ours == pytest.approx(theirs, abs=0.05)

@@ -5,20 +5,18 @@ With no output named, it prints what it finds.
 
 import argparse
 import logging
-import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ism_tracker.cli import streams
 from ism_tracker.cli.flags import add_settings
+from ism_tracker.cli.results import Results, add_outputs
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.vocabulary.errors import InputError
 
 if TYPE_CHECKING:
     from ism_tracker.vocabulary.observations import Detection
-    from ism_tracker.vocabulary.pictures import Frame
 
 logger = logging.getLogger(__name__)
 
@@ -26,10 +24,7 @@ logger = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     streams.add_input(parser)
     parser.add_argument("--model", type=Path, required=True, help="A file made by teach.")
-    parser.add_argument(
-        "--json", type=Path, metavar="FILE", help="Write one line for each image; - prints them."
-    )
-    streams.add_out(parser)
+    add_outputs(parser, "--json", "one line of JSON for each image")
     parser.add_argument(
         "--masks",
         type=Path,
@@ -52,47 +47,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ism_tracker import Detector
     from ism_tracker.drawing import draw_detections
-    from ism_tracker.io.outputs import atomic_text
-    from ism_tracker.io.overlap import in_order
     from ism_tracker.io.results import mask_image, result_line
-    from ism_tracker.io.sinks import open_folder, open_sink
+    from ism_tracker.io.sinks import open_folder
 
     settings = streams.chosen_settings(arguments, {"detector": DetectorSettings})
-    json_printed = arguments.json == Path("-")
-    files = [None if json_printed else arguments.json, arguments.out, arguments.masks]
-    source = streams.open_input(arguments, files, [arguments.model])
-    workers = streams.share_cores(source)
+    results = Results(arguments.json, arguments.out, arguments.masks)
+    source = streams.open_input(arguments, results.files, [arguments.model])
     detector = Detector.load(arguments.model, **settings["detector"])
     if arguments.masks:
         require_masks(detector.model.has_masks, arguments.model)
-    text_printed = not json_printed and not any(files)
     frames = found = 0
-    with ExitStack() as stack:
-        lines = sys.stdout if json_printed else None
-        if files[0]:
-            lines = stack.enter_context(atomic_text(arguments.json))
-        drawn = arguments.out and stack.enter_context(open_sink(arguments.out, source))
-        masks = arguments.masks and stack.enter_context(
+    with results:
+        results.open(source)
+        masks = arguments.masks and results.enter_context(
             open_folder(arguments.masks, source, ".png")
         )
-        for frame, detections in in_order(
+        for frame, detections in streams.worked_frames(
             lambda frame: detector.detect(frame.image, weak=arguments.weak, masks=bool(masks)),
-            streams.frames_of(source, quiet=json_printed or text_printed),
-            workers,
+            source,
+            quiet=results.printed,
         ):
             frames, found = frames + 1, found + len(detections)
-            if text_printed:
-                print(_describe(frame, detections), flush=source.is_live)
-            if lines:
-                line = result_line(frame, detections, timed=source.is_video)
-                print(line, file=lines, flush=source.is_live)
+            if arguments.json:
+                results.write(result_line(frame, detections, timed=source.is_video))
+            else:
+                results.write(_describe(frame.name, detections))
             if masks:
                 masks.write(frame, mask_image(frame, detections))
-            if drawn:
+            if results.drawn:
                 draw_detections(frame.image, detections, evidence=arguments.evidence)
-                drawn.write(frame, frame.image)
-    if written := [str(file) for file in files if file]:
-        logger.info("Detections: %d. Images: %d. Wrote %s", found, frames, ", ".join(written))
+                results.drawn.write(frame, frame.image)
+    if results.files:
+        logger.info("Detections: %d. Images: %d.%s", found, frames, results.receipt)
 
 
 def require_masks(has_masks: bool, model: Path) -> None:
@@ -101,8 +87,7 @@ def require_masks(has_masks: bool, model: Path) -> None:
         raise InputError(f"{model} gives no masks; teach it from masks or polygons")
 
 
-def _describe(frame: "Frame", detections: Sequence["Detection"]) -> str:
-    name = frame.name.encode(errors="backslashreplace").decode()
+def _describe(name: str, detections: Sequence["Detection"]) -> str:
     lines = []
     for one in detections:
         box = ",".join(f"{edge:.0f}" for edge in one.box)

@@ -5,15 +5,14 @@ With no output named, it prints MOTChallenge rows. A frame in which the object i
 
 import argparse
 import logging
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ism_tracker.cli import streams
 from ism_tracker.cli.first_box import add_box, first_box
 from ism_tracker.cli.flags import add_settings, given_settings
+from ism_tracker.cli.results import Results, add_outputs
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.follower import FollowerSettings
 from ism_tracker.settings.recognition import RecognizerSettings
@@ -38,10 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--label", metavar="NAME", help="The kind of object. A model with one label needs none."
     )
-    parser.add_argument(
-        "--mot", type=Path, metavar="FILE", help="Write MOTChallenge rows; - prints them."
-    )
-    streams.add_out(parser)
+    add_outputs(parser, "--mot", "MOTChallenge rows")
     streams.add_config(parser)
     add_settings(parser, FollowerSettings, "following")
     add_settings(parser, DetectorSettings, "detection, with --model")
@@ -51,33 +47,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.drawing.following import draw_followed
     from ism_tracker.io.mot import mot_row
-    from ism_tracker.io.outputs import atomic_text
-    from ism_tracker.io.sinks import open_sink
     from ism_tracker.vocabulary.tracks import Track
 
-    printed = arguments.mot == Path("-") or not (arguments.mot or arguments.out)
-    files = [None if printed else arguments.mot, arguments.out]
-    source = streams.open_input(arguments, files, [arguments.model])
+    results = Results(arguments.mot, arguments.out)
+    source = streams.open_input(arguments, results.files, [arguments.model])
     follower, label = _follower(arguments)
     total, seen, state = 0, 0, "found" if arguments.box or not arguments.model else "searching"
-    with ExitStack() as stack:
-        rows = sys.stdout if printed else files[0] and stack.enter_context(atomic_text(files[0]))
-        drawn = arguments.out and stack.enter_context(open_sink(arguments.out, source))
-        frames = streams.frames_of(source, quiet=printed)
+    with results:
+        results.open(source)
+        frames = streams.frames_of(source, quiet=results.printed)
         for frame, found in _follow(follower, label, frames, arguments, source.is_live):
             total, seen = total + 1, seen + (found is not None)
             if follower.state != state:
                 state = follower.state
                 logger.info("Frame %d: %s %s.", frame.number, label, state)
-            if rows and found:
-                track = Track(1, found.box, found.score, label)
-                print(mot_row(frame.number, track), file=rows, flush=source.is_live)
-            if drawn:
+            if found:
+                results.write(mot_row(frame.number, Track(1, found.box, found.score, label)))
+            if results.drawn:
                 notice = f"{label} lost" if state == "lost" else f"searching for {label}"
                 draw_followed(frame.image, found, notice)
-                drawn.write(frame, frame.image)
-    written = ", ".join(str(file) for file in files if file)
-    logger.info("Saw %s in %d of %d frames.%s", label, seen, total, written and f" Wrote {written}")
+                results.drawn.write(frame, frame.image)
+    logger.info("Saw %s in %d of %d frames.%s", label, seen, total, results.receipt)
 
 
 def _follower(arguments: argparse.Namespace) -> tuple["Follower", str]:

@@ -7,7 +7,7 @@ masks/, or one folder of crops for each label. With --box it is a video or a cam
 import argparse
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ism_tracker.cli import clip_teaching
 from ism_tracker.cli.flags import add_settings, given_settings
@@ -50,15 +50,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.api.model import Model
     from ism_tracker.api.teaching import teach
+    from ism_tracker.io.annotations import read_dataset
+    from ism_tracker.io.outputs import refuse_overwrite
     from ism_tracker.vocabulary.errors import InputError
 
     if not arguments.data and not arguments.add_to:
         raise InputError("name the DATA to learn from")
     is_clip = clip_teaching.is_clip(arguments)
-    _protect_inputs(arguments, is_clip)
+    data: Any = arguments.data
+    refuse_overwrite([arguments.output], [*data, *arguments.backgrounds])
+    if data and not is_clip:
+        # An annotation file names images that may lie anywhere.
+        data = read_dataset(data, arguments.label)
+        refuse_overwrite([arguments.output], data.files)
     base = Model.load(arguments.add_to) if arguments.add_to else None
     model = teach(
-        clip_teaching.clip_pictures(arguments) if is_clip else arguments.data,
+        clip_teaching.clip_pictures(arguments) if is_clip else data,
         labels=arguments.label,
         backgrounds=arguments.backgrounds,
         base=base,
@@ -68,17 +75,6 @@ def run(arguments: argparse.Namespace) -> None:
     model.save(arguments.output)
     print(model.report)
     print(f"Saved {arguments.output}. Time for a 640x480 frame: {_frame_time(model) * 1e3:.0f} ms.")
-
-
-def _protect_inputs(arguments: argparse.Namespace, is_clip: bool) -> None:
-    from ism_tracker.io.annotations import read_dataset
-    from ism_tracker.io.outputs import refuse_overwrite
-
-    inputs = [*arguments.data, *arguments.backgrounds]
-    if arguments.data and not is_clip and arguments.output.exists():
-        # An annotation file names images that may lie anywhere.
-        inputs += read_dataset(arguments.data, arguments.label).files
-    refuse_overwrite([arguments.output], inputs)
 
 
 def _frame_time(model: "Model") -> float:

@@ -5,14 +5,13 @@ With no output named, it prints MOTChallenge rows.
 
 import argparse
 import logging
-import sys
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ism_tracker.cli import streams
 from ism_tracker.cli.flags import add_settings, given_settings
+from ism_tracker.cli.results import Results, add_outputs
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.tracker import TrackerSettings
 from ism_tracker.vocabulary.errors import InputError
@@ -37,10 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="Any detector's boxes as a MOTChallenge det.txt, with scores on any scale.",
     )
-    parser.add_argument(
-        "--mot", type=Path, metavar="FILE", help="Write MOTChallenge rows; - prints them."
-    )
-    streams.add_out(parser)
+    add_outputs(parser, "--mot", "MOTChallenge rows")
     streams.add_config(parser)
     add_settings(parser, TrackerSettings, "tracking")
     add_settings(parser, DetectorSettings, "detection, with --model")
@@ -50,37 +46,28 @@ def run(arguments: argparse.Namespace) -> None:
     from ism_tracker import Tracker
     from ism_tracker.drawing import TrackPainter
     from ism_tracker.io.mot import mot_row
-    from ism_tracker.io.outputs import atomic_text
-    from ism_tracker.io.overlap import in_order
-    from ism_tracker.io.sinks import open_sink
 
     groups = {"tracker": TrackerSettings, "detector": DetectorSettings}
     settings = streams.chosen_settings(arguments, groups)
-    printed = arguments.mot == Path("-") or not (arguments.mot or arguments.out)
-    files = [None if printed else arguments.mot, arguments.out]
-    source = streams.open_input(arguments, files, [arguments.model, arguments.detections])
+    results = Results(arguments.mot, arguments.out)
+    source = streams.open_input(arguments, results.files, [arguments.model, arguments.detections])
     tracker, painter = Tracker(**settings["tracker"]), TrackPainter()
-    workers = 1
     if arguments.model:
-        workers = streams.share_cores(source)
         detect = _with_model(arguments.model, settings["detector"])
     else:
         detect = _from_file(arguments, source)
     frames, last_id = 0, 0
-    with ExitStack() as stack:
-        rows = sys.stdout if printed else files[0] and stack.enter_context(atomic_text(files[0]))
-        drawn = arguments.out and stack.enter_context(open_sink(arguments.out, source))
-        for frame, found in in_order(detect, streams.frames_of(source, quiet=printed), workers):
+    with results:
+        results.open(source)
+        for frame, found in streams.worked_frames(detect, source, quiet=results.printed):
             tracks = tracker.update(found, frame.stamp, frame.image)
             frames, last_id = frames + 1, max([last_id, *(track.id for track in tracks)])
-            if rows:
-                for track in tracks:
-                    print(mot_row(frame.number, track), file=rows, flush=source.is_live)
-            if drawn:
+            for track in tracks:
+                results.write(mot_row(frame.number, track))
+            if results.drawn:
                 painter.draw(frame.image, tracks, frame.stamp)
-                drawn.write(frame, frame.image)
-    written = ", ".join(str(file) for file in files if file)
-    logger.info("Tracks: %d. Frames: %d.%s", last_id, frames, written and f" Wrote {written}")
+                results.drawn.write(frame, frame.image)
+    logger.info("Tracks: %d. Frames: %d.%s", last_id, frames, results.receipt)
 
 
 def _with_model(path: Path, settings: dict[str, Any]) -> "Detect":

@@ -5,12 +5,14 @@ import logging
 import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ism_tracker.cores.reading import read_ahead
+from ism_tracker.cores.workers import MOST_DECODERS, in_order
 from ism_tracker.io.annotations.crops import CropEntry
 from ism_tracker.io.annotations.discovery import discover
 from ism_tracker.io.annotations.entries import UNNAMED, Entry
@@ -19,7 +21,6 @@ from ism_tracker.io.annotations.regions import Region, clean_label
 from ism_tracker.io.annotations.survey import Notes
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.limits import BOXES_IN_A_FRAME
-from ism_tracker.io.overlap import read_ahead
 from ism_tracker.io.text import naming
 from ism_tracker.io.video import opened_video
 from ism_tracker.vocabulary.arrays import Image
@@ -89,15 +90,13 @@ class Dataset:
     def _read(self, entries: Sequence[Entry]) -> Generator[Picture, None, None]:
         skipped, resized = 0, []
         with _VideoFrames() as videos:
-            for entry in entries:
-                try:
-                    image = entry.read() if entry.frame is None else videos.read(entry)
-                    with naming(entry.file):
-                        image, found = entry.locate(image)
-                except InputError as error:
-                    self._report(f"Skipped {error}")
+            most = MOST_DECODERS if all(entry.frame is None for entry in entries) else 1
+            for entry, located in in_order(partial(_locate, videos), entries, most):
+                if isinstance(located, InputError):
+                    self._report(f"Skipped {located}")
                     skipped += 1
                     continue
+                image, found = located
                 if entry.size and sorted(entry.size) != sorted(image.shape[:2]):
                     resized.append(entry.file.name)
                 instances = tuple(
@@ -153,6 +152,15 @@ class _VideoFrames(ExitStack):
         if not done:
             raise InputError(f"{entry.file}: its last frames cannot be decoded")
         return image
+
+
+def _locate(videos: _VideoFrames, entry: Entry) -> tuple[Image, list[Instance]] | InputError:
+    try:
+        image = entry.read() if entry.frame is None else videos.read(entry)
+        with naming(entry.file):
+            return entry.locate(image)
+    except InputError as error:
+        return error
 
 
 def _spread(count: int, at_most: int) -> list[int]:

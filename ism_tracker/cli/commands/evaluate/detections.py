@@ -16,6 +16,8 @@ from ism_tracker.vocabulary.errors import InputError
 
 if TYPE_CHECKING:
     from ism_tracker.evaluation.detections import DetectionScorer
+    from ism_tracker.vocabulary.observations import Detection
+    from ism_tracker.vocabulary.pictures import Picture
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from ism_tracker.cores.workers import MOST_WORKERS, in_order
     from ism_tracker.evaluation.detections import DetectionScorer
     from ism_tracker.io.annotations import read_dataset
     from ism_tracker.io.results import ResultFile
@@ -67,12 +70,15 @@ def run(arguments: argparse.Namespace) -> None:
     )
     for note in dataset.notes:
         logger.info("%s", note)
-    scorer, images = DetectionScorer(arguments.iou), 0
-    for picture in streams.with_progress(dataset.pictures(), len(dataset), "image"):
+
+    def find(picture: "Picture") -> list["Detection"]:
         if arguments.model:
-            found = detector.detect(picture.image, weak=True, masks=arguments.masks)
-        else:
-            found = results.take(picture.name)
+            return detector.detect(picture.image, weak=True, masks=arguments.masks)
+        return results.take(picture.name)
+
+    scorer, images = DetectionScorer(arguments.iou), 0
+    pictures = streams.with_progress(dataset.pictures(), len(dataset), "image")
+    for picture, found in in_order(find, pictures, MOST_WORKERS if arguments.model else 1):
         scorer.add(picture, [one for one in found if one.label in dataset.labels])
         images += 1
     if not images:

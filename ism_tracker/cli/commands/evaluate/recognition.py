@@ -37,11 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.api.recognizer import Recognizer
-    from ism_tracker.evaluation.recognition import Confusion
+    from ism_tracker.cores.workers import in_order
+    from ism_tracker.evaluation.recognition import Confusion, questions
     from ism_tracker.io.annotations import read_dataset
     from ism_tracker.io.images import is_image, write_image
     from ism_tracker.io.outputs import refuse_overwrite
-    from ism_tracker.teaching.lesson import is_bare
 
     if arguments.out and not is_image(arguments.out):
         raise InputError(f"--out must name a picture, such as confusion.png, not {arguments.out}")
@@ -54,13 +54,10 @@ def run(arguments: argparse.Namespace) -> None:
     if untaught := sorted(set(dataset.labels) - set(recognizer.model.labels)):
         logger.info("Not taught, so counted as none of these: %s", ", ".join(untaught))
     confusion = Confusion(recognizer.model.labels)
-    for picture in streams.with_progress(dataset.pictures(), len(dataset), "image"):
-        if picture.complete and not picture.instances and not arguments.label:
-            confusion.add(None, recognizer.recognize(picture.image).label)
-        for instance in picture.instances:
-            if not instance.ignored:
-                box = None if is_bare(picture) else instance.box
-                confusion.add(instance.label, recognizer.recognize(picture.image, box).label)
+    pictures = streams.with_progress(dataset.pictures(), len(dataset), "image")
+    asked = (each for picture in pictures for each in questions(picture, not arguments.label))
+    for question, answer in in_order(lambda it: recognizer.recognize(it.image, it.box), asked):
+        confusion.add(question.label, answer.label)
     if not confusion.counts.any():
         raise InputError("none of the labelled images could be read")
     _print_matrix(confusion)

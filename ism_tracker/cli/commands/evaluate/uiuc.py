@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ism_tracker import Detector
+    from ism_tracker.cores.workers import in_order
     from ism_tracker.evaluation.uiuc import best_f_measure, equal_error_rate, rank_uiuc
     from ism_tracker.io.images import read_image
     from ism_tracker.io.uiuc import read_uiuc
@@ -31,10 +32,11 @@ def run(arguments: argparse.Namespace) -> None:
     detector = Detector.load(arguments.model, **{**WHOLE_CURVE, **settings})
     for name in [arguments.set] if arguments.set else ["single", "multi"]:
         images = read_uiuc(arguments.folder, multi_scale=name == "multi")
-        judged = (
-            (windows, detector.detect(read_image(file), weak=True))
-            for file, windows in streams.with_progress(images, len(images), "image")
+        found = in_order(
+            lambda image: detector.detect(read_image(image[0]), weak=True),
+            streams.with_progress(images, len(images), "image"),
         )
+        judged = ((windows, detections) for (_, windows), detections in found)
         ranking = rank_uiuc(judged, multi_scale=name == "multi")
         print(
             f"{name}-scale, {ranking.objects} cars: "

@@ -1,18 +1,13 @@
-"""Work on several cores. OpenCV and NumPy release Python's lock, so threads are enough."""
+"""Reading the next item while the last is worked on."""
 
 import atexit
 import queue
 import threading
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from typing import Any, TypeVar
 
-from ism_tracker.io.outputs import DamagedStreamError
-
 Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _AHEAD = 2
 _END = object()
@@ -64,28 +59,3 @@ def read_ahead(items: Generator[Item, None, None], *, newest: bool = False) -> I
     finally:
         stop()
         atexit.unregister(stop)
-
-
-def in_order(
-    work: Callable[[Item], Result], items: Iterable[Item], workers: int
-) -> Iterator[tuple[Item, Result]]:
-    """Each item with its result, several at a time. Damage to the items is raised last."""
-    pending: deque[tuple[Item, Future[Result]]] = deque()
-
-    def oldest() -> tuple[Item, Result]:
-        item, future = pending.popleft()
-        return item, future.result()
-
-    with ThreadPoolExecutor(workers) as pool:
-        try:
-            for item in items:
-                pending.append((item, pool.submit(work, item)))
-                # One worker must not wait for the next item, which may be a camera's next frame.
-                if len(pending) >= 2 * workers - 1:
-                    yield oldest()
-        except DamagedStreamError:
-            while pending:
-                yield oldest()
-            raise
-        while pending:
-            yield oldest()

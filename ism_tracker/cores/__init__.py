@@ -1,0 +1,1 @@
+"""How work is spread over the processor's cores, and kept from fighting for them."""

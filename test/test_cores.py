@@ -1,0 +1,55 @@
+import threading
+import time
+
+import cv2
+import drawn
+import pytest
+
+from ism_tracker import teach
+from ism_tracker.cores.workers import in_order, on_all_cores
+from ism_tracker.io.model_file import to_archive
+
+
+@pytest.fixture
+def set_threads():
+    before = cv2.getNumThreads()
+    yield cv2.setNumThreads
+    cv2.setNumThreads(before)
+
+
+def thread_of(_):
+    time.sleep(0.002)
+    return threading.get_ident()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_opencvs_setting_bounds_the_workers_and_their_own_work(set_threads, threads):
+    set_threads(threads)
+    used = on_all_cores(lambda _: on_all_cores(thread_of, range(4)), range(12))
+    assert len({each for own in used for each in own}) == threads
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_results_come_in_order_and_before_the_inputs_error(set_threads, threads):
+    def items():
+        yield from range(9)
+        raise OSError("cut short")
+
+    def square(number):
+        time.sleep(0.001 * (9 - number))
+        return number**2
+
+    set_threads(threads)
+    results = []
+    with pytest.raises(OSError, match="cut short"):
+        results.extend(in_order(square, items()))
+    assert results == [(number, number**2) for number in range(9)]
+
+
+def test_a_model_does_not_depend_on_the_number_of_threads(set_threads):
+    pictures = [*drawn.pictures("cross", range(3)), *drawn.pictures("flag", range(3, 6))]
+    files = set()
+    for threads in (1, 3):
+        set_threads(threads)
+        files.add(to_archive(teach(pictures, features="edges")))
+    assert len(files) == 1
