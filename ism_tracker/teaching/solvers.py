@@ -8,8 +8,6 @@ from scipy.sparse.linalg import LinearOperator, cg
 from ism_tracker.vocabulary.arrays import Array
 
 _NEWTON_STEPS = 8
-_RESIDUAL = 1e-3
-"""The error that is left in a typical margin."""
 
 
 def ridge(gram: Array, targets: Array, penalty: float) -> Array:
@@ -44,12 +42,9 @@ def support_vector_machine(
         gram.shape, lambda weights: active * margins(weights) + penalty * weights, dtype=np.float32
     )
     for _ in range(_NEWTON_STEPS):
-        count = int(active.sum())
-        coefficients, _ = cg(
-            system, signs * active, coefficients * active, atol=_RESIDUAL * max(count, 1) ** 0.5
-        )
+        coefficients, _ = cg(system, signs * active, coefficients * active, atol=0)
         inside = (signs * margins(coefficients) < 1) & (signs != 0)
-        if np.count_nonzero(inside != active) <= 0.02 * count:
+        if np.count_nonzero(inside != active) <= 0.02 * active.sum():
             break
         active = inside
     return coefficients

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_tracker.cores.workers import on_all_cores
 from ism_tracker.detection.verifier import BIAS, Verifier
 from ism_tracker.features.kernel import Gaussian
 from ism_tracker.teaching.material import FOLDS
@@ -52,5 +51,5 @@ def learn_verifiers(descriptions: Array, signs: Array, folds: Array, sharpness: 
         parts = (own * (folds != fold) for fold in range(FOLDS))
         return [*(support_vector_machine(gram, part, PENALTY, whole) for part in parts), whole]
 
-    coefficients = np.stack(on_all_cores(solutions, list(signs.T)), axis=2)
+    coefficients = np.stack([solutions(own) for own in signs.T], axis=2)
     return Verifiers(projection, points, coefficients)
