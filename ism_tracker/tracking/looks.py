@@ -4,7 +4,7 @@ Stripes rather than the thesis's quadrants, because an object that turns round s
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +27,7 @@ _LOWEST, _HIGHEST = -8.0, 7.5  # log odds
 
 _STRIPES = 6
 _BANDS = 10
+_BATCH = 16  # boxes, whose arrays stay in the processor's cache
 _FOLDED_ENTRIES = 512  # larger codebooks share cells
 
 
@@ -92,11 +93,15 @@ class Look:
 
 def image_sights(image: Image, boxes: Array) -> Sights:
     """How n > 0 boxes look in the generic codebook."""
-    sums = np.empty((len(boxes), _BANDS * codebook.ENTRIES), np.float32)
-    for row, entries in zip(sums, codebook.entries_in(image, boxes), strict=True):
-        row[:] = np.bincount((entries + _BAND_STARTS).ravel(), _POINT_WEIGHTS, len(row))
-    stripes = _BAND_SHARES @ sums.reshape(len(boxes), _BANDS, -1)
-    return Sights(IMAGE, codebook.FINGERPRINT, list(range(len(boxes))), _unit_roots(stripes))
+    vectors = np.empty((len(boxes), _STRIPES * codebook.ENTRIES), np.float32)
+    for start in range(0, len(boxes), _BATCH):
+        cells = codebook.entries_in(image, boxes[start : start + _BATCH]) + _BAND_STARTS
+        sums = np.empty((len(cells), _BANDS * codebook.ENTRIES), np.float32)
+        for row, own in zip(sums, cells.reshape(len(cells), -1), strict=True):
+            row[:] = np.bincount(own, _POINT_WEIGHTS, len(row))
+        stripes = _BAND_SHARES @ sums.reshape(len(cells), _BANDS, -1)
+        vectors[start : start + _BATCH] = _unit_roots(stripes)
+    return Sights(IMAGE, codebook.FINGERPRINT, list(range(len(boxes))), vectors)
 
 
 def detector_sights(detections: Sequence[Detection]) -> list[Sights]:
@@ -123,14 +128,23 @@ def _unit_roots(sums: Array) -> Array:
     return np.sqrt(flat / flat.sum(axis=1, keepdims=True))
 
 
-def distances(looks: Sequence[Look], sights: Sights) -> Array:
-    """(n, k) cosine distances. What most of the looks have in common counts for little."""
+def distances(
+    looks: Sequence[Look], sights: Sights, blocks: Iterable[tuple[Array, Array]]
+) -> Array:
+    """(n, k) cosine distances within blocks of rows and columns; elsewhere a stranger's, 1.
+
+    What most of the looks have in common counts for little.
+    """
     known = np.array([look.vector for look in looks])
     common = known.sum(axis=0) * (_RARITY / (len(looks) + _RARITY_PRIOR))
     known -= common
     found = sights.vectors - common
-    lengths = np.einsum("ij,ij->i", known, known)[:, None] * np.einsum("ij,ij->i", found, found)
-    return np.maximum(1 - known @ found.T / np.sqrt(lengths + 1e-12), _LEAST_DISTANCE)
+    squares = [np.einsum("ij,ij->i", each, each) for each in (known, found)]
+    apart = np.ones((len(known), len(found)), np.float32)
+    for rows, columns in blocks:
+        lengths = np.sqrt(squares[0][rows, None] * squares[1][columns] + 1e-12)
+        apart[rows[:, None], columns] = 1 - known[rows] @ found[columns].T / lengths
+    return np.maximum(apart, _LEAST_DISTANCE, out=apart)
 
 
 def log_odds(looks: Sequence[Look], apart: Array, source: int, stamp: float) -> Array:
@@ -149,5 +163,5 @@ def log_odds(looks: Sequence[Look], apart: Array, source: int, stamp: float) -> 
         )
         for look in looks
     ]
-    odds = _GAIN[source] * (np.array(even)[:, None] - np.log(apart))
+    odds = _GAIN[source] * (np.array(even, np.float32)[:, None] - np.log(apart))
     return np.minimum(np.maximum(odds, _LOWEST), _HIGHEST)

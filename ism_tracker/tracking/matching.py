@@ -1,11 +1,11 @@
 """What each pairing of a track and a detection is worth, and what a match teaches the track."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ism_tracker.tracking import looks
+from ism_tracker.tracking.crowding import neighbourhoods
 from ism_tracker.tracking.looks import Look, Sights
 from ism_tracker.tracking.motion import Motion
 from ism_tracker.tracking.observed import Observed
@@ -18,6 +18,7 @@ _MATCH_ODDS = 4.3
 _SWERVE_ODDS = 6.0
 _TENTATIVE_ODDS = -2.0
 _LEFT_ODDS = -4.0
+_HOPELESS_ODDS = -20.0  # of motion alone, which no look can make up for
 _FADING = 0.55  # a second
 _QUALITY_WEIGHT = 1.0
 _BESIDE_IMAGE = 0.5  # weight of the detector's evidence where there is an image too
@@ -46,17 +47,17 @@ class CalibratedMatching:
     def worth(self, targets: Sequence[Target], motion: Motion) -> Array:
         """(n, m) for n, m > 0; a pair is worth making above 0."""
         odds = motion.log_likelihoods(self._observed.boxes)
-        odds += np.array([self._prior(target) for target in targets])[:, None]
-        odds += [_QUALITY_WEIGHT * math.log(quality) for quality in self._observed.quality]
+        quality = np.array(self._observed.quality, np.float32)
         if self._sights:
-            self.look_odds = self._compare_looks(targets)
+            self.look_odds = self._compare_looks(targets, motion.boxes, odds > _HOPELESS_ODDS)
             odds += self.look_odds
+        odds += np.array([self._prior(target) for target in targets], np.float32)[:, None]
+        odds += _QUALITY_WEIGHT * np.log(quality)
         if self._with_image:
             return odds
         # If nothing else explains a track that vanishes and a good box that appears, it swerved.
         present = np.array([target.misses == 1 for target in targets])[:, None]
-        good = np.array([_SWERVE_ODDS * quality * quality for quality in self._observed.quality])
-        return np.maximum(odds, 1e-3 * (odds + present * good))
+        return np.maximum(odds, 1e-3 * (odds + present * (_SWERVE_ODDS * quality * quality)))
 
     def _prior(self, target: Target) -> float:
         odds = _MATCH_ODDS + (0 if target.id else _TENTATIVE_ODDS)
@@ -66,19 +67,22 @@ class CalibratedMatching:
             odds += _LEFT_ODDS * target.left - _FADING * away
         return odds
 
-    def _compare_looks(self, targets: Sequence[Target]) -> Array:
-        odds = np.zeros((len(targets), len(self._observed.boxes)))
+    def _compare_looks(self, targets: Sequence[Target], boxes: Array, plausible: Array) -> Array:
+        odds = np.zeros(plausible.shape, np.float32)
         for sights in self._sights:
             rows = [row for row, target in enumerate(targets) if _has_look(target, sights)]
             if not rows:
                 continue
             known = [targets[row].looks[sights.source] for row in rows]
-            apart = looks.distances(known, sights)
+            blocks = neighbourhoods(boxes[rows], plausible[rows].take(sights.columns, axis=1))
+            apart = looks.distances(known, sights, blocks)
             for row, distances in zip(rows, apart, strict=True):
                 self._distances[sights, targets[row]] = distances
             weight = _BESIDE_IMAGE if self._with_image and sights.source == looks.DETECTOR else 1
             told = looks.log_odds(known, apart, sights.source, self._observed.stamp)
-            odds[np.array(rows)[:, None], sights.columns] += weight * told
+            widened = np.zeros((len(self._observed.boxes), len(rows)), np.float32)
+            widened[sights.columns] = weight * told.T
+            odds[rows] += widened.T
         return odds
 
     def learn(self, seen: dict[int, Target], clarity: Sequence[float]) -> None:

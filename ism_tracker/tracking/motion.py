@@ -8,6 +8,7 @@ serves every distance and resolution.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -43,7 +44,8 @@ _PAIRS = np.array([[1.0, 1, 0, 0], [0, 0, 1, 1]])
 _CENTRE = _PAIRS[0]
 _SPEED_NOISE = np.outer(_CENTRE, _CENTRE) * _SWERVE
 _MOOD_PAIR = _CENTRE[:, None] / _MOOD_TAIL
-_TAIL_PAIRS, _TAIL_POWERS = _PAIRS / _TAILS[:, None], -1 - _TAILS / 2
+_TAIL_PAIRS, _TAIL_POWERS = _PAIRS / _TAILS[:, None], (-1 - _TAILS / 2).astype(np.float32)
+_PAIRS_AT_ONCE = 1 << 14
 
 
 class Motion:
@@ -164,24 +166,43 @@ class Motion:
         self._state += taken * difference
 
     def log_likelihoods(self, boxes: Array) -> Array:
-        """(n, m) heavy-tailed log density of each box under each track, in units of size."""
-        distances, spread = self._distances(boxes, _TAIL_PAIRS)
-        densities = np.exp(_TAIL_POWERS @ np.log1p(distances, out=distances))
-        densities *= self._beliefs / spread
-        return np.log(densities[0] + densities[1] + 1e-300)
+        """(n, m) float32 heavy-tailed log density of each box under each track, in sizes."""
+        parts = []
+        for distances, weights in self._distances(boxes, _TAIL_PAIRS):
+            distances += 1
+            densities = np.exp(_TAIL_POWERS @ np.log(distances, out=distances))
+            densities *= weights
+            parts.append(np.log(densities[0] + densities[1] + 1e-30))
+        return np.concatenate(parts)
 
     def location_probabilities(self, boxes: Array) -> Array:
         """(n, m) chance that a normal error in the centre is larger than each box's."""
-        return (np.exp(self._distances(boxes, _PAIRS)[0][:, :, 0] / -2) * self._beliefs).sum(axis=0)
+        distances = np.concatenate([each for each, _ in self._distances(boxes, _PAIRS)], axis=1)
+        return (np.exp(distances[:, :, 0] / -2) * self._beliefs).sum(axis=0)
 
-    def _distances(self, boxes: Array, weights: Array) -> tuple[Array, Array]:
-        """(2, n, 2, m) squared errors summed by (2, 4) weights; (2, n, 1) x variance by area."""
-        values = self._state[0]
-        area = _areas(values)
+    def _distances(self, boxes: Array, sums: Array) -> Iterator[tuple[Array, Array]]:
+        """For k tracks at a time, so that a crowd's pairs stay in the processor's cache.
+
+        Gives (2, k, 2, m) squared errors, added up by (2, 4) `sums`; and each filter's (2, k, 1)
+        belief over its x variance in sizes.
+        """
+        area = _areas(self._state[0])
         spread = self._state[2] + area * _MEASUREMENT
-        errors = _TO_STATE.T @ boxes.T - values[..., None]
-        errors *= errors
-        return (weights / spread[:, :, None]) @ errors, (spread / area)[..., :1]
+        values, measured, scales, weights = (
+            each.astype(np.float32)
+            for each in (
+                self._state[0, ..., None],
+                _TO_STATE.T @ boxes.T,
+                sums / spread[:, :, None],
+                self._beliefs * (area / spread)[..., :1],
+            )
+        )
+        count = max(_PAIRS_AT_ONCE // len(boxes), 1)
+        for start in range(0, values.shape[1], count):
+            rows = slice(start, start + count)
+            errors = measured - values[:, rows]
+            errors *= errors
+            yield scales[:, rows] @ errors, weights[:, rows]
 
     def correct(self, rows: Array, boxes: Array, doubt: Array) -> None:
         """Measure some tracks by (k, 4) boxes, whose variance is (k,) times the usual."""

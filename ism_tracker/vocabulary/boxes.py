@@ -58,9 +58,13 @@ def clip(boxes: Array, width: float, height: float) -> Array:
 
 def intersections(first: Array, second: Array) -> Array:
     """(n, m) areas shared by (n, 4) and (m, 4) boxes."""
-    width = np.minimum(first[:, 2:3], second[:, 2]) - np.maximum(first[:, 0:1], second[:, 0])
-    height = np.minimum(first[:, 3:4], second[:, 3]) - np.maximum(first[:, 1:2], second[:, 1])
-    return np.maximum(width, 0) * np.maximum(height, 0)
+    left, top, right, bottom = np.ascontiguousarray(second.T)
+    width, height = np.minimum(first[:, 2:3], right), np.minimum(first[:, 3:4], bottom)
+    width -= np.maximum(first[:, 0:1], left)
+    height -= np.maximum(first[:, 1:2], top)
+    np.maximum(width, 0, out=width)
+    width *= np.maximum(height, 0, out=height)
+    return width
 
 
 def iou(first: Array, second: Array) -> Array:
