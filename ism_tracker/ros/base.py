@@ -16,7 +16,7 @@ from std_srvs.srv import SetBool, Trigger
 from threadpoolctl import threadpool_limits  # scikit-learn brings it.
 
 from ism_tracker.ros import parameters
-from ism_tracker.ros.diagnostics import PUBLISHERS, SUBSCRIBERS, Meter
+from ism_tracker.ros.diagnostics import PUBLISHERS, SUBSCRIBERS, Meter, report_of
 from ism_tracker.ros.inputs import QUEUE, CameraInput, Input
 from ism_tracker.ros.logs import QUIET_SECONDS, RosLog
 from ism_tracker.ros.worker import Job, Worker
@@ -152,11 +152,12 @@ class Stage(BaseNode):
     def tick(self) -> None:
         """The housekeeping of each second."""
         self.refresh_inputs()
-        name = self.get_fully_qualified_name()
-        status = self.meter.status(name, *self._health(), self._connections())
-        report = DiagnosticArray(status=[status])
-        report.header.stamp = self.get_clock().now().to_msg()
-        self._diagnostics.publish(report)
+        figures = self.meter.read()
+        if self._diagnostics.get_subscription_count():
+            values = figures | self._connections()
+            report = report_of(self.get_fully_qualified_name(), *self._health(), values)
+            report.header.stamp = self.get_clock().now().to_msg()
+            self._diagnostics.publish(report)
 
     def _connections(self) -> dict[str, int]:
         inputs = {

@@ -4,7 +4,7 @@ import statistics
 import time
 from collections.abc import Mapping
 
-from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
 PUBLISHERS, SUBSCRIBERS = "publishers", "subscribers"
 """With a space and a topic after them, the keys of how many of those a node is connected to."""
@@ -24,21 +24,24 @@ class Meter:
         self._answered += 1
         self._delays.append(time.monotonic() - arrival)
 
-    def status(
-        self, name: str, level: bytes, message: str, connections: Mapping[str, int]
-    ) -> DiagnosticStatus:
+    def read(self) -> dict[str, object]:
         """Rate and latency since the last call, and the counts since the start."""
         delays, self._delays = self._delays, []
         then, self._since = self._since, time.monotonic()
-        values = {
+        return {
             "rate_hz": f"{len(delays) / (self._since - then):.1f}",
             "latency_ms": f"{statistics.fmean(delays or [0]) * 1000:.1f}",
             "max_latency_ms": f"{max(delays, default=0) * 1000:.1f}",
-            "answered_frames": str(self._answered),
-            "dropped_frames": str(self.dropped),
+            "answered_frames": self._answered,
+            "dropped_frames": self.dropped,
         }
-        values |= {key: str(count) for key, count in connections.items()}
-        pairs = [KeyValue(key=key, value=value) for key, value in values.items()]
-        return DiagnosticStatus(
-            name=name, hardware_id="none", level=level, message=message, values=pairs
-        )
+
+
+def report_of(
+    name: str, level: bytes, message: str, values: Mapping[str, object]
+) -> DiagnosticArray:
+    """One node's report, without a stamp."""
+    pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+    status = DiagnosticStatus(name=name, hardware_id="none", level=level, message=message)
+    status.values = pairs
+    return DiagnosticArray(status=[status])

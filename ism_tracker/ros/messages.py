@@ -3,7 +3,7 @@
 import array
 import math
 import zlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -53,32 +53,48 @@ def image_message(header: Header, pixels: Array) -> ImageMessage:
     )
 
 
-def boxes_message(header: Header, objects: Iterable[Detection | Track]) -> Detection2DArray:
-    """Detections, or tracks with their IDs."""
-    return Detection2DArray(
-        header=header, detections=[_box_message(header, each) for each in objects]
-    )
+class BoxMessages:
+    """Makes each message from the parts of the last, since rclpy builds boxes slowly."""
+
+    def __init__(self) -> None:
+        self._boxes: list[Detection2D] = []
+
+    def make(self, header: Header, objects: Sequence[Detection | Track]) -> Detection2DArray:
+        """Detections, or tracks with their IDs. Publish it before making the next."""
+        while len(self._boxes) < len(objects):
+            self._boxes.append(Detection2D(results=[ObjectHypothesisWithPose()]))
+        for message, found in zip(self._boxes, objects, strict=False):
+            message.header = header
+            _fill(message, found)
+        return Detection2DArray(header=header, detections=self._boxes[: len(objects)])
 
 
-def _box_message(header: Header, found: Detection | Track) -> Detection2D:
+def _fill(message: Detection2D, found: Detection | Track) -> None:
+    result, box = message.results[0], message.bbox
+    message.id = str(found.id) if isinstance(found, Track) else ""
     # rclpy sends garbage for anything but a Python float in a float field.
-    left, top, right, bottom = map(float, found.box)
-    result = ObjectHypothesisWithPose()
     result.hypothesis.class_id, result.hypothesis.score = found.label, float(found.score)
-    identity = str(found.id) if isinstance(found, Track) else ""
-    message = Detection2D(header=header, results=[result], id=identity)
-    box = message.bbox
-    box.center.position.x, box.center.position.y = (left + right) / 2, (top + bottom) / 2
+    box.center.position.x, box.center.position.y, box.size_x, box.size_y = to_centred(found.box)
     box.center.theta = float(found.angle)
-    box.size_x, box.size_y = right - left, bottom - top
-    return message
+    position = result.pose.pose.position
+    position.x = position.y = position.z = 0.0
+
+
+def to_centred(box: Box) -> tuple[float, float, float, float]:
+    """The centre's x and y, the width and the height, as ROS has a box."""
+    left, top, right, bottom = map(float, box)
+    return (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+
+
+def from_centred(x: float, y: float, width: float, height: float) -> Box:
+    """The inverse of `to_centred`."""
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
 
 def box_of(message: Detection2D) -> Box:
     """Left, top, right and bottom."""
     box, centre = message.bbox, message.bbox.center.position
-    across, down = box.size_x / 2, box.size_y / 2
-    return centre.x - across, centre.y - down, centre.x + across, centre.y + down
+    return from_centred(centre.x, centre.y, box.size_x, box.size_y)
 
 
 def has_box(message: Detection2D) -> bool:

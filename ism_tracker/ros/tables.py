@@ -7,7 +7,7 @@ import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
-from ism_tracker.ros.messages import as_bytes
+from ism_tracker.ros.messages import as_bytes, from_centred, to_centred
 from ism_tracker.vocabulary import boxes
 from ism_tracker.vocabulary.arrays import Array
 from ism_tracker.vocabulary.errors import InputError
@@ -69,12 +69,8 @@ _STATES = _Table(
 
 
 def _box_columns(found: Detection | Track) -> tuple[float, ...]:
-    left, top, right, bottom = found.box
-    return (left + right) / 2, (top + bottom) / 2, 0, right - left, bottom - top, found.angle
-
-
-def _box(x: float, y: float, width: float, height: float) -> boxes.Box:
-    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    x, y, width, height = to_centred(found.box)
+    return x, y, 0, width, height, found.angle
 
 
 def evidence_message(
@@ -109,7 +105,7 @@ def evidence_of(message: PointCloud2, labels: Sequence[str] = ()) -> list[Detect
         parts = slice(head + 1, end)
         evidence = Evidence(entries[parts], points[parts], weights[parts], codebook)
         name = labels[label] if label < len(labels) else ""
-        box = _box(x, y, width, height)
+        box = from_centred(x, y, width, height)
         detections.append(
             Detection(box, score, name, evidence or None, kind == CONFIDENT_BOX, angle)
         )
@@ -143,7 +139,9 @@ def states_message(header: Header, tracks: Sequence[Track]) -> PointCloud2:
 def states_of(message: PointCloud2) -> list[Track]:
     """The tracks of a table, with the label "": only `tracks` holds text."""
     return [
-        Track(number, _box(x, y, width, height), score, "", (vx, vy), age, bool(seen), angle)
+        Track(
+            number, from_centred(x, y, width, height), score, "", (vx, vy), age, bool(seen), angle
+        )
         for x, y, _, width, height, angle, score, vx, vy, age, number, seen in _STATES.rows(
             message
         ).tolist()

@@ -8,7 +8,7 @@ from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray
 
 from benchmarks.ros_rig import ROOT, header_at, until, warm_up
-from ism_tracker.ros.messages import as_bytes, box_of, boxes_message, image_message
+from ism_tracker.ros.messages import BoxMessages, as_bytes, box_of, image_message
 from ism_tracker.vocabulary import boxes
 from ism_tracker.vocabulary.observations import Detection
 
@@ -36,7 +36,7 @@ def raw_image(seconds, encoding, width, height, step, data):
 
 def found(seconds, *corners, label="mug", score=0.99):
     """Another detector's message."""
-    return boxes_message(header_at(seconds), [Detection(box, score, label) for box in corners])
+    return BoxMessages().make(header_at(seconds), [Detection(box, score, label) for box in corners])
 
 
 def request(box=(0, 0, 0, 0), label="", track="", seconds=0):

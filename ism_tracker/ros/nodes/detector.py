@@ -11,7 +11,7 @@ from vision_msgs.msg import Detection2DArray, LabelInfo, VisionClass, VisionInfo
 
 from ism_tracker import Detector
 from ism_tracker.ros.base import Stage
-from ism_tracker.ros.messages import boxes_message, image_message, pixels_of
+from ism_tracker.ros.messages import BoxMessages, image_message, pixels_of
 from ism_tracker.ros.models import load_model, location_of
 from ism_tracker.ros.parameters import Chosen
 from ism_tracker.ros.poses import Locator
@@ -40,6 +40,7 @@ class DetectorNode(Stage):
         self._label_info = self.output(LabelInfo, "label_info", latched=True)
         self._vision_info = self.output(VisionInfo, "vision_info", latched=True)
         self._detector: Detector | None = None
+        self._messages = BoxMessages()
         self._version = 0
         self._fault = NO_MODEL
         self._locator = Locator(self)
@@ -95,7 +96,7 @@ class DetectorNode(Stage):
             masks = False
         found = detector.detect(image, weak=evidence, masks=masks)
         confident = [each for each in found if each.confident]
-        answer = boxes_message(header, confident)
+        answer = self._messages.make(header, confident)
         self._locator.place(answer)
         if evidence:
             self._evidence.publish(evidence_message(header, found, labels))

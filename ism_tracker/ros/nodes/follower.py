@@ -11,7 +11,7 @@ from vision_msgs.msg import Detection2D, Detection2DArray
 import ism_tracker
 from ism_tracker.api.following import Follower
 from ism_tracker.ros.base import Stage
-from ism_tracker.ros.messages import best_guess, boxes_message, detection_of, has_box, pixels_of
+from ism_tracker.ros.messages import BoxMessages, best_guess, detection_of, has_box, pixels_of
 from ism_tracker.ros.models import load_model
 from ism_tracker.ros.parameters import Chosen
 from ism_tracker.ros.pointing import Pointer
@@ -99,7 +99,7 @@ class FollowerNode(Stage):
         if self._request is not None:
             self.attempt(partial(self._take_request, message))
         found = None if self._request else self._follower.update(image)
-        answer = boxes_message(message.header, [found] if found else [])
+        answer = BoxMessages().make(message.header, [found] if found else [])
         for box in answer.detections:
             box.id = self._track_id
         self._locator.place(answer)

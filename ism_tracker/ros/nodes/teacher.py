@@ -19,7 +19,7 @@ from vision_msgs.msg import Detection2D, Detection2DArray, VisionInfo
 import ism_tracker
 from ism_tracker.following.views import ViewCollector
 from ism_tracker.ros.base import Stage
-from ism_tracker.ros.messages import boxes_message, has_box, pixels_of
+from ism_tracker.ros.messages import BoxMessages, has_box, pixels_of
 from ism_tracker.ros.models import load_model
 from ism_tracker.ros.pointing import Pointer
 from ism_tracker.settings.nodes import NodeSettings, TeacherSettings
@@ -104,7 +104,7 @@ class TeacherNode(Stage):
                 lesson.views.add(earlier)
         box = lesson.views.add(image)
         found = [Detection(box, label=lesson.label)] if box else []
-        self._boxes.publish(boxes_message(message.header, found))
+        self._boxes.publish(BoxMessages().make(message.header, found))
         self._check_time(lesson)
 
     def _check_time(self, lesson: _Lesson) -> None:

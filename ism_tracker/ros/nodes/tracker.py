@@ -13,7 +13,7 @@ from ism_tracker import Tracker
 from ism_tracker.ros.base import Stage
 from ism_tracker.ros.messages import (
     SECOND,
-    boxes_message,
+    BoxMessages,
     detection_of,
     labels_of,
     pixels_of,
@@ -44,6 +44,7 @@ class TrackerNode(Stage):
         self._tracker = Tracker(**vars(self.chosen[TrackerSettings]))
         self._tracks = self.output(Detection2DArray, "tracks")
         self._states = self.output(PointCloud2, "track_states")
+        self._messages = BoxMessages()
         self._labels: list[str] = []
         self._unstamped_since: dict[str, float] = {}
         self._locator = Locator(self)
@@ -106,7 +107,7 @@ class TrackerNode(Stage):
             tracks = self._tracker.carry(seconds, pixels_of(moment.messages[IMAGE]))
         if not step.publish:
             return
-        answer = boxes_message(header, tracks)
+        answer = self._messages.make(header, tracks)
         self._locator.place(answer, unseen={str(track.id) for track in tracks if not track.seen})
         self._tracks.publish(answer)
         if self._states.get_subscription_count():
