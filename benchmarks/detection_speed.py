@@ -1,27 +1,23 @@
-"""Time to detect and to teach, beside dlib. The argument `detect` or `teach` picks one."""
+"""Time to detect and to teach, beside dlib.
+
+The argument `detect`, `teach` or `growth` picks one.
+"""
 
 import statistics
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-
-import cv2
 
 from benchmarks.common import data_folder, print_table, seconds
 from benchmarks.dlib_peer import WINDOW, DlibDetector
-from benchmarks.still_sets import still_set
+from benchmarks.inputs import street_frames
+from benchmarks.still_sets import StillSet, still_set
 from ism_tracker import Detector, Instance, Picture, teach
-from ism_tracker.io.frames import open_frames
 from ism_tracker.io.images import list_images, read_image
 from ism_tracker.vocabulary.arrays import Image
 
 FRAME_SIZES = ((320, 240), (640, 480), (1280, 720), (1920, 1080))
-
-
-def street_frames(extent: tuple[int, int]) -> list[Image]:
-    """Six frames of a real video, at a given width and height."""
-    frames = open_frames(data_folder() / "mot" / "TUD-Campus")
-    return [cv2.resize(frame.image, extent) for frame in frames if frame.number % 12 == 1]
 
 
 def frame_times(
@@ -80,8 +76,29 @@ def teaching_rows() -> Iterator[list[object]]:
             ]
 
 
+def growth_rows() -> Iterator[list[object]]:
+    """Seconds for more and more examples, and how many the set could give."""
+    cells = [replace(each, instances=_of(each, "RBC")) for each in still_set("blood cells").train]
+    for count in (10, 30, 100, 300, 1000):
+        sets = StillSet(cells, []).first(count), still_set("horses").first(count)
+        times = [
+            (seconds(partial(teach, pictures, features=features)), pictures)
+            for pictures in sets
+            for features in ("edges", "deep")
+        ]
+        yield [count, *(f"{time:.1f} ({_examples(pictures)})" for time, pictures in times)]
+
+
+def _of(picture: Picture, label: str) -> tuple[Instance, ...]:
+    return tuple(each for each in picture.instances if each.label == label)
+
+
+def _examples(pictures: Sequence[Picture]) -> int:
+    return sum(len(each.instances) for each in pictures)
+
+
 def main() -> None:
-    parts = sys.argv[1:] or ("detect", "teach")
+    parts = sys.argv[1:] or ("detect", "teach", "growth")
     if "detect" in parts:
         print_table(
             ["frame", "from px", "dlib ms", "edges ms (ratio)", "deep ms (ratio)"], detection_rows()
@@ -93,6 +110,9 @@ def main() -> None:
         print_table(
             ["set", "examples", "dlib s", "edges s (ratio)", "deep s (ratio)"], teaching_rows()
         )
+    if "growth" in parts:
+        sets = (f"{name}, {each}" for name in ("red cells", "horses") for each in ("edges", "deep"))
+        print_table(["s (examples)", *sets], growth_rows())
 
 
 if __name__ == "__main__":
