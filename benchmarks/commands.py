@@ -13,7 +13,7 @@ import cv2
 
 from benchmarks import THREAD_VARIABLES
 from benchmarks.common import data_folder, print_table, seconds
-from benchmarks.inputs import TENFOLD, lengthened_mot, street_frames
+from benchmarks.inputs import TENFOLD, lengthened_truth, street_frames
 
 # `{a|b}` is the usual and the tenfold. `@` stands for the scratch folder, and other paths are below
 # the data folder.
@@ -53,7 +53,7 @@ def write_inputs(scratch: Path) -> None:
     """One image, a labelled folder and a MOTChallenge file, each usual and tenfold."""
     for name, extent, copies in (("usual", (640, 480), 1), ("tenfold", TENFOLD, 10)):
         cv2.imwrite(str(scratch / f"{name}.jpg"), street_frames(extent)[0])
-        lengthened_mot("gt/gt.txt", copies, scratch / f"{name}.txt")
+        lengthened_truth(copies, scratch / f"{name}.txt")
         for kind in ("images", "masks"):
             (scratch / name / kind).mkdir(parents=True)
             for file in (data_folder() / "horses" / "test" / kind).iterdir():

@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.common import data_folder, print_table, seconds
 from benchmarks.dlib_peer import DlibDetector
-from benchmarks.inputs import TENFOLD, lengthened_mot, street_frames
+from benchmarks.inputs import TENFOLD, lengthened_truth, street_frames
 from benchmarks.still_sets import still_set
 from ism_tracker import Detection, Detector, Model, Recognizer, inspect_model, teach
 from ism_tracker.detection.rotation import TURNS
@@ -46,7 +46,7 @@ def cell(ours: Work, peer: Work | None = None, count: int = 1) -> str:
     """Milliseconds for each of `count` items, and the share of the peer's."""
     ours()
     time = seconds(ours, 3)
-    return f"{1e3 * time / count:.3g}" + (f" ({time / seconds(peer, 3):.2f})" if peer else "")
+    return f"{1e3 * time / count:.1f}" + (f" ({time / seconds(peer, 3):.2f})" if peer else "")
 
 
 def turning(detect: Callable[[Image], object], image: Image) -> None:
@@ -156,7 +156,7 @@ def track_scoring(laps: int) -> str:
     from trackers.eval import evaluate_mot_sequence
 
     with tempfile.TemporaryDirectory() as folder:
-        lengthened_mot("gt/gt.txt", laps, path := Path(folder, "rows.txt"))
+        lengthened_truth(laps, path := Path(folder, "rows.txt"))
         return cell(
             lambda: score_tracks(read_mot(path), read_mot(path)),
             lambda: evaluate_mot_sequence(path, path, ["CLEAR", "HOTA", "Identity"]),

@@ -19,9 +19,10 @@ def street_frames(extent: tuple[int, int]) -> list[Image]:
     return [cv2.resize(frame.image, extent) for frame in frames if frame.number % 12 == 1]
 
 
-def lengthened_mot(part: str, laps: int, path: Path) -> None:
-    """Write a file of PETS09-S2L1 several times over, with later frames and new IDs."""
-    rows = np.loadtxt(data_folder() / "mot" / "PETS09-S2L1" / part, delimiter=",")
+def lengthened_truth(laps: int, path: Path) -> None:
+    """Write the true tracks of PETS09-S2L1 several times over, with later frames and new IDs."""
+    rows = np.loadtxt(data_folder() / "mot/PETS09-S2L1/gt/gt.txt", delimiter=",")[:, :9]
+    rows[:, 6:] = 1
     step = np.zeros(rows.shape[1])
     step[:2] = rows[:, :2].max(axis=0)
     np.savetxt(path, np.vstack([rows + lap * step for lap in range(laps)]), "%g", ",")

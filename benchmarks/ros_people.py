@@ -18,7 +18,7 @@ from ism_tracker import teach
 from ism_tracker.drawing import TrackPainter
 from ism_tracker.evaluation.tracks import TrackScores, score_tracks
 from ism_tracker.io.frames import open_frames
-from ism_tracker.io.mot import MotWriter, read_mot
+from ism_tracker.io.mot import mot_row, read_mot
 from ism_tracker.io.sinks import open_sink
 from ism_tracker.ros.messages import image_message, track_of
 from ism_tracker.vocabulary.tracks import Track
@@ -62,12 +62,9 @@ def track_people(rig: Rig, model: Path, sequence: Path, rate: float) -> Run:
         if (answer := tracks.answer_to(message))
     }
     with tempfile.TemporaryDirectory() as folder:
-        with MotWriter(Path(folder, "tracks.txt")) as writer:
-            for number, found in answers.items():
-                writer.write(number, found)
-        scores = score_tracks(
-            read_mot(sequence / "gt/gt.txt"), read_mot(Path(folder, "tracks.txt"))
-        )
+        rows = (mot_row(number, track) for number, found in answers.items() for track in found)
+        (path := Path(folder, "tracks.txt")).write_text("\n".join(rows))
+        scores = score_tracks(read_mot(sequence / "gt/gt.txt"), read_mot(path))
     detected = sum(detections.answer_to(message) is not None for message in sent)
     return Run(len(answers) / len(sent), detected / len(sent), scores, answers)
 

@@ -1,3 +1,7 @@
+import os
+import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -5,7 +9,8 @@ import cv2
 import drawn
 import pytest
 
-from ism_tracker import teach
+from ism_tracker import IsmError, teach
+from ism_tracker.cores.processes import in_processes
 from ism_tracker.cores.workers import in_order, on_all_cores
 from ism_tracker.io.model_file import to_archive
 
@@ -30,7 +35,8 @@ def test_opencvs_setting_bounds_the_workers_and_their_own_work(set_threads, thre
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_results_come_in_order_and_before_the_inputs_error(set_threads, threads):
+@pytest.mark.parametrize("spread", [in_order, in_processes])
+def test_results_come_in_order_and_before_the_inputs_error(set_threads, threads, spread):
     def items():
         yield from range(9)
         raise OSError("cut short")
@@ -42,8 +48,26 @@ def test_results_come_in_order_and_before_the_inputs_error(set_threads, threads)
     set_threads(threads)
     results = []
     with pytest.raises(OSError, match="cut short"):
-        results.extend(in_order(square, items()))
+        results.extend(spread(square, items()))
     assert results == [(number, number**2) for number in range(9)]
+
+
+def test_a_killed_worker_is_an_error(set_threads):
+    set_threads(2)
+    with pytest.raises(IsmError, match="was killed"):
+        list(in_processes(lambda _: os.kill(os.getpid(), signal.SIGKILL), range(4)))
+
+
+def test_workers_end_with_a_killed_command():
+    program = """import cv2, itertools, os
+from ism_tracker.cores.processes import in_processes
+cv2.setNumThreads(3)
+for _, worker in in_processes(lambda _: os.getpid(), itertools.count()):
+    print(worker, flush=True)"""
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as command:
+        assert int(command.stdout.readline()) != command.pid
+        command.kill()
+        command.communicate(timeout=60)  # The pipe stays open while a worker lives.
 
 
 def test_a_model_does_not_depend_on_the_number_of_threads(set_threads):

@@ -119,7 +119,6 @@ def worked_frames(
     A frame's steps are too small to split well, so each core takes whole frames. A camera's next
     frame is not waited for.
     """
-    from ism_tracker.cores.workers import MOST_WORKERS, in_order
+    from ism_tracker.cores.processes import in_processes
 
-    most = 1 if source.is_live else min(source.count or MOST_WORKERS, MOST_WORKERS)
-    return in_order(work, frames_of(source, quiet=quiet), most)
+    return in_processes(work, frames_of(source, quiet=quiet), 1 if source.is_live else source.count)

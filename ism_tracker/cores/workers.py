@@ -1,4 +1,4 @@
-"""The same work on many items. OpenCV and NumPy release Python's lock, so threads are enough."""
+"""The same work on many items, in threads. It pays where OpenCV and NumPy take long steps."""
 
 import threading
 from collections import deque
@@ -12,7 +12,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_WORKERS = 8
-"""Beyond this, threads only queue for Python's lock."""
+AHEAD = 2
+"""Items under way for each worker."""
 MOST_DECODERS = 4
 """Each holds two images, which may be large."""
 _NAME = "ism_worker"
@@ -23,12 +24,20 @@ def in_order(
 ) -> Iterator[tuple[Item, Result]]:
     """Each item with its result, made by `most` threads or as many as OpenCV may use.
 
-    If the items end in an error, it is raised after the results of those before it.
+    A worker starts no workers of its own.
     """
     count = min(most, cv2.getNumThreads())
     if count < 2 or threading.current_thread().name.startswith(_NAME):
         yield from ((item, work(item)) for item in items)
         return
+    with ThreadPoolExecutor(count, _NAME) as pool:
+        yield from submitted(lambda item: pool.submit(work, item), items, count)
+
+
+def submitted(
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], workers: int
+) -> Iterator[tuple[Item, Result]]:
+    """Keep some workers busy. An error of the items is raised after the results before it."""
     pending: deque[tuple[Item, Future[Result]]] = deque()
     failure: list[Exception] = []
 
@@ -42,13 +51,16 @@ def in_order(
         item, future = pending.popleft()
         return item, future.result()
 
-    with ThreadPoolExecutor(count, _NAME) as pool:
+    try:
         for item in until_failure():
-            pending.append((item, pool.submit(work, item)))
-            if len(pending) >= 2 * count:
+            pending.append((item, submit(item)))
+            if len(pending) >= AHEAD * workers:
                 yield oldest()
         while pending:
             yield oldest()
+    finally:
+        for _, future in pending:
+            future.cancel()
     if failure:
         raise failure[0]
 

@@ -4,12 +4,12 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from ism_tracker.features.crops import sample_grid
-from ism_tracker.features.network import start_session
+from ism_tracker.features.network import Network
 from ism_tracker.features.outlines import describe_outlines
 from ism_tracker.features.pyramid import Sampling
 from ism_tracker.vocabulary.arrays import Array, Image
@@ -42,12 +42,11 @@ class DeepCodebook:
     margin: float
 
     def __post_init__(self) -> None:
-        # Started now, so that a missing onnxruntime shows on loading and not on the first frame.
-        self._session  # noqa: B018
+        self._network  # noqa: B018
 
     @cached_property
-    def _session(self) -> Any:
-        return start_session(self.network)
+    def _network(self) -> Network:
+        return Network(self.network)
 
     @property
     def size(self) -> int:
@@ -66,7 +65,7 @@ class DeepCodebook:
             start = max(top - _BAND_OVERLAP, 0)
             # The network centres a cell on its first pixel, and we on its middle.
             band = canvas[start + stride // 2 : top + height + _BAND_OVERLAP, stride // 2 :]
-            (output,) = self._session.run(None, {"image": np.ascontiguousarray(band[None])})
+            (output,) = self._network({"image": np.ascontiguousarray(band[None])})
             bands.append(output[0, (top - start) // stride :][: height // stride])
         cells = np.concatenate(bands).astype(np.float32)
         cells /= cells.sum(axis=2, keepdims=True) + 1

@@ -4,19 +4,33 @@ from typing import Any
 
 import cv2
 
+from ism_tracker.vocabulary.arrays import Array
 from ism_tracker.vocabulary.errors import MissingExtraError
 
 
-def start_session(graph: bytes) -> Any:
-    """An onnxruntime session on as many threads as OpenCV may use, which sleep when idle."""
-    try:
-        import onnxruntime
-    except ImportError:
-        raise MissingExtraError("a model with deep features", "deep") from None
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = cv2.getNumThreads()
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # A memory plan is kept for each image size, and teaching meets hundreds.
-    options.enable_mem_pattern = False
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+class Network:
+    """A graph that runs on as many threads as OpenCV may use at the time. They sleep when idle."""
+
+    def __init__(self, graph: bytes) -> None:
+        self._graph = graph
+        # Started now, so that a missing onnxruntime shows on loading and not on the first frame.
+        self._sessions = {cv2.getNumThreads(): self._start()}
+
+    def __call__(self, inputs: dict[str, Array]) -> list[Array]:
+        """All of the graph's outputs."""
+        if (threads := cv2.getNumThreads()) not in self._sessions:
+            self._sessions[threads] = self._start()
+        return self._sessions[threads].run(None, inputs)
+
+    def _start(self) -> Any:
+        try:
+            import onnxruntime
+        except ImportError:
+            raise MissingExtraError("a model with deep features", "deep") from None
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = cv2.getNumThreads()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # A memory plan is kept for each image size, and teaching meets hundreds.
+        options.enable_mem_pattern = False
+        options.log_severity_level = 3
+        return onnxruntime.InferenceSession(self._graph, options, ["CPUExecutionProvider"])

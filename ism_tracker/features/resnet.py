@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from ism_tracker.features.network import start_session
+from ism_tracker.features.network import Network
 from ism_tracker.vocabulary.arrays import Array, Image
 from ism_tracker.vocabulary.errors import WeightsError
 
@@ -164,10 +164,8 @@ def _measure_ranges(layers: list[_Layer], sample: Image) -> dict[str, tuple[floa
         if layer.rectified:
             nodes.append(helper.make_node("Relu", [output], [layer.name]))
     names = [layer.name for layer in layers]
-    session = start_session(_graph(nodes, constants, "pixels", names, TensorProto.FLOAT))
-    outputs = session.run(
-        names, {"pixels": sample.transpose(2, 0, 1)[None].astype(np.float32) - _MID_GREY}
-    )
+    network = Network(_graph(nodes, constants, "pixels", names, TensorProto.FLOAT))
+    outputs = network({"pixels": sample.transpose(2, 0, 1)[None].astype(np.float32) - _MID_GREY})
     return {
         name: (_HEADROOM * min(float(output.min()), 0), _HEADROOM * max(float(output.max()), 1e-3))
         for name, output in zip(names, outputs, strict=True)

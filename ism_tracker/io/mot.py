@@ -1,18 +1,16 @@
 """MOTChallenge files: rows of `frame, id, left, top, width, height, score, ...`, all 1-based."""
 
+import itertools
 import re
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.limits import BOXES_IN_A_FRAME
-from ism_tracker.io.outputs import atomic_text
-from ism_tracker.io.text import naming, number, read_lines, read_rows
+from ism_tracker.io.text import float_or_nan, naming, read_lines, read_rows
 from ism_tracker.vocabulary.arrays import Array
 from ism_tracker.vocabulary.errors import InputError
 from ism_tracker.vocabulary.tracks import Track
@@ -61,21 +59,21 @@ class MotTable:
 
 def read_mot(path: PathLike) -> MotTable:
     """Read a file of any MOTChallenge year. A header row may put the columns in any order."""
-    rows: list[list[float]] = []
+    rows = read_rows(path)
     places: list[int | None] = []
-    lines = read_rows(path)
-    for line_number, cells in lines:
-        with naming(f"{path}, line {line_number}"):
-            numeric = sum(bool(re.fullmatch(r"[-+.,\deE]+", cell)) for cell in cells)
-            if rows or places or numeric > len(cells) / 2:
-                rows.append(_read_row(cells, places))
-            elif len(cells) >= _REQUIRED:
-                places = _read_header(cells)
-    if lines and not rows and not places:
+    start = 0
+    while start < len(rows) and not places and not _is_numeric(rows[start][1]):
+        line, cells = rows[start]
+        with naming(f"{path}, line {line}"):
+            places = _read_header(cells) if len(cells) >= _REQUIRED else []
+        start += 1
+    if rows and start == len(rows) and not places:
         raise InputError(f"{path} holds no MOTChallenge rows")
-    table = np.array(rows).reshape(-1, len(_COLUMNS))
+    runs = itertools.groupby(rows[start:], lambda row: len(row[1]))
+    parts = [_read_run(list(run), places, path) for _, run in runs]
+    table = np.vstack([np.empty((0, len(_COLUMNS))), *parts])
     frames, ids, classes = table[:, (0, 1, 7)].astype(np.int64).T
-    if rows and np.unique(frames, return_counts=True)[1].max() > BOXES_IN_A_FRAME:
+    if len(table) and np.unique(frames, return_counts=True)[1].max() > BOXES_IN_A_FRAME:
         raise InputError(f"{path} is over the limit of {BOXES_IN_A_FRAME} boxes in a frame")
     corner = table[:, 2:4] - 1
     opposite = corner + table[:, 4:6]
@@ -90,21 +88,40 @@ def read_mot(path: PathLike) -> MotTable:
     )
 
 
-def _read_row(cells: list[str], places: list[int | None]) -> list[float]:
+def _is_numeric(cells: list[str]) -> bool:
+    return sum(bool(re.fullmatch(r"[-+.,\deE]+", cell)) for cell in cells) > len(cells) / 2
+
+
+def _read_run(rows: list[tuple[int, list[str]]], places: list[int | None], path: PathLike) -> Array:
+    """(n, columns) from numbered rows of one length."""
+    lines, cells = zip(*rows, strict=True)
+    columns = list(zip(*cells, strict=True))
     # In rows of ten, the last three values are a position in the world.
-    known = 7 if len(cells) > len(_COLUMNS) else len(_COLUMNS)
+    known = 7 if len(columns) > len(_COLUMNS) else len(_COLUMNS)
     places = places or [index if index < known else None for index in range(len(_COLUMNS))]
-    texts = [None if place is None or place >= len(cells) else cells[place] for place in places]
-    if None in texts[:_REQUIRED]:
-        raise InputError(f"expected {_EXPECTED}, but found {len(cells)} values")
-    values = [
-        1.0 if text is None else number(text, name)
-        for text, name in zip(texts, _COLUMNS, strict=True)
-    ]
-    if not (values[0].is_integer() and 1 <= values[0] <= _LAST_FRAME):
-        raise InputError(f"frames are whole numbers that count from 1, not {texts[0]}")
-    if not (values[1].is_integer() and abs(values[1]) < 2**53):
-        raise InputError(f"id must be a whole number, not {texts[1]}")
+    table = np.ones((len(rows), len(_COLUMNS)))
+    for index, (name, place) in enumerate(zip(_COLUMNS, places, strict=True)):
+        if place is not None and place < len(columns):
+            table[:, index] = _read_column(name, columns[place], lines, path)
+        elif index < _REQUIRED:
+            found = f"found {len(columns)} values"
+            raise InputError(f"{path}, line {lines[0]}: expected {_EXPECTED}, but {found}")
+    return table
+
+
+def _read_column(name: str, texts: Sequence[str], lines: Sequence[int], path: PathLike) -> Array:
+    values = np.array(list(map(float_or_nan, texts)))
+    rules = [(np.isfinite(values), f"{name} must be a number, not {{!r:.40}}")]
+    whole = values == np.round(values)
+    if name == "frame":
+        counted = whole & (values >= 1) & (values <= _LAST_FRAME)
+        rules.append((counted, "frames are whole numbers that count from 1, not {}"))
+    elif name == "id":
+        rules.append((whole & (np.abs(values) < 2**53), "id must be a whole number, not {}"))
+    for good, complaint in rules:
+        if not good.all():
+            row = int(good.argmin())
+            raise InputError(f"{path}, line {lines[row]}: {complaint.format(texts[row])}")
     return values
 
 
@@ -121,25 +138,6 @@ def _read_header(cells: list[str]) -> list[int | None]:
     if places[:_REQUIRED] == list(range(_REQUIRED)) and _REQUIRED not in places:
         places[_REQUIRED] = places[_REQUIRED] or _REQUIRED
     return places
-
-
-class MotWriter:
-    """Writes tracks as MOTChallenge rows. The file appears when the `with` block ends."""
-
-    def __init__(self, path: PathLike) -> None:
-        self._path = path
-        self._stack = ExitStack()
-
-    def __enter__(self) -> "MotWriter":
-        self._file = self._stack.enter_context(atomic_text(self._path))
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        self._stack.__exit__(*error)
-
-    def write(self, frame_number: int, tracks: Iterable[Track]) -> None:
-        """Add the tracks of one frame, whose number counts from 1."""
-        self._file.writelines(mot_row(frame_number, track) + "\n" for track in tracks)
 
 
 def mot_row(frame_number: int, track: Track) -> str:

@@ -11,6 +11,7 @@ from ism_tracker.io.folders import PathLike, existing
 from ism_tracker.io.limits import TEXT_BYTES
 from ism_tracker.vocabulary.errors import InputError, SettingError
 
+_COMMENT, _PADDING = re.compile(r"(^|\s)#.*"), re.compile(r'[\s"]')
 _DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d*,\d+([eE][-+]?\d+)?")
 _GROUPED_BY_POINT = re.compile(r"-?[1-9]\d{0,2}\.\d{3}(,\d+)?")
 
@@ -42,8 +43,8 @@ def read_lines(path: PathLike) -> list[tuple[int, str]]:
         text = read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    lines = enumerate(re.split(r"\r\n|\r|\n", text), 1)
-    return [(number, line.strip()) for number, line in lines if line.strip()]
+    lines = map(str.strip, text.replace("\r\n", "\n").replace("\r", "\n").split("\n"))
+    return [(number, line) for number, line in enumerate(lines, 1) if line]
 
 
 def read_json(path: PathLike) -> Any:
@@ -79,12 +80,17 @@ def read_yaml(path: PathLike) -> Any:
         raise InputError(f"{path} is not valid YAML: {cause}") from None
 
 
+def float_or_nan(value: Any) -> float:
+    """NaN for whatever is no number."""
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
 def number(value: Any, what: str) -> float:
     """A finite number from a file, which may have been written as text."""
-    try:
-        parsed = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        parsed = math.nan
+    parsed = math.nan if isinstance(value, bool) else float_or_nan(value)
     if not math.isfinite(parsed):
         raise InputError(f"{what} must be a number, not {value!r:.40}")
     return parsed
@@ -96,9 +102,9 @@ def read_rows(path: PathLike) -> list[tuple[int, list[str]]]:
     Commas, semicolons, tabs or spaces may part the cells. Decimal commas become points, unless
     they could as well be parting thousands; `number` then refuses them.
     """
-    lines = ((index, re.sub(r"(^|\s)#.*", "", line)) for index, line in read_lines(path))
+    lines = ((n, _COMMENT.sub("", line) if "#" in line else line) for n, line in read_lines(path))
     rows = [(index, cells) for index, line in lines if (cells := _split_cells(line))]
-    with_comma = [cell for _, cells in rows for cell in cells if "," in cell]
+    with_comma = (cell for _, cells in rows if "," in "".join(cells) for cell in cells)
     if not any(_DECIMAL_COMMA.fullmatch(cell) for cell in with_comma):
         return rows
     for index, cells in rows:
@@ -113,11 +119,14 @@ def read_rows(path: PathLike) -> list[tuple[int, list[str]]]:
 def _split_cells(line: str) -> list[str]:
     if ";" in line or ("\t" in line and not re.search(r",\s", line)):
         cells = re.split(r"[;\t]", line)
-    elif "," in line and not re.search(r"\d +[-\d]", line):
+    elif "," not in line or (" " in line and re.search(r"\d +[-\d]", line)):
+        cells = line.split()
+    elif '"' in line:
         cells = re.findall(r'\s*("[^"]*"|[^,]*)\s*(?:,|$)', line)
     else:
-        cells = line.split()
-    cells = [cell.strip().strip('"').strip() for cell in cells]
+        cells = line.split(",")
+    if _PADDING.search(line):
+        cells = [cell.strip().strip('"').strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return cells

@@ -7,7 +7,6 @@ import numpy as np
 
 from ism_tracker.recognition.answers import Recognition
 from ism_tracker.settings.recognition import RecognizerSettings
-from ism_tracker.tracking.assignment import optimal
 from ism_tracker.vocabulary import boxes as geometry
 from ism_tracker.vocabulary.arrays import Array
 from ism_tracker.vocabulary.boxes import Box
@@ -36,6 +35,9 @@ class Gatherer:
         self, answers: Sequence[Recognition], settings: RecognizerSettings
     ) -> list[Recognition]:
         """One frame's answers, in the same order, as the frames before it revise them."""
+        # SciPy takes longer to load than a hundred stills take to name.
+        from ism_tracker.tracking.assignment import optimal
+
         overlaps = geometry.iou(
             geometry.stack(answer.box for answer in answers),
             geometry.stack(memory.box for memory in self._memories),

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ism_tracker.io.config import read_config
-from ism_tracker.io.mot import MotWriter, read_mot
+from ism_tracker.io.mot import mot_row, read_mot
 from ism_tracker.io.results import ResultFile, read_results, result_line
 from ism_tracker.settings.declaration import Settings, setting
 from ism_tracker.vocabulary.errors import InputError, IsmError
@@ -28,9 +28,8 @@ any_score = st.floats(0, 1)
 @given(st.lists(st.tuples(st.integers(1, 10**6), st.integers(1, 10**6), any_box, any_score)))
 def test_mot_rows_read_back(rows):
     with tempfile.TemporaryDirectory() as folder:
-        with MotWriter(Path(folder, "a.txt")) as writer:
-            for frame, track, box, score in rows:
-                writer.write(frame, [Track(track, box, score, "mug")])
+        lines = (mot_row(frame, Track(*track, "mug")) for frame, *track in rows)
+        Path(folder, "a.txt").write_text("\n".join(lines))
         table = read_mot(Path(folder, "a.txt"))
     read = np.column_stack([table.frames, table.ids, table.boxes, table.scores])
     written = np.reshape(

@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from ism_tracker.vocabulary.observations import Detection
     from ism_tracker.vocabulary.pictures import Frame
 
-    Detect = Callable[[Frame], list[Detection]]
-
 logger = logging.getLogger(__name__)
 
 
@@ -54,12 +52,17 @@ def run(arguments: argparse.Namespace) -> None:
     tracker, painter = Tracker(**settings["tracker"]), TrackPainter()
     if arguments.model:
         detect = _with_model(arguments.model, settings["detector"])
+        detected = streams.worked_frames(detect, source, quiet=results.printed)
     else:
-        detect = _from_file(arguments, source)
+        boxes, read = (
+            _from_file(arguments, source),
+            streams.frames_of(source, quiet=results.printed),
+        )
+        detected = ((frame, boxes.get(frame.number, [])) for frame in read)
     frames, last_id = 0, 0
     with results:
         results.open(source)
-        for frame, found in streams.worked_frames(detect, source, quiet=results.printed):
+        for frame, found in detected:
             tracks = tracker.update(found, frame.stamp, frame.image)
             frames, last_id = frames + 1, max([last_id, *(track.id for track in tracks)])
             for track in tracks:
@@ -70,14 +73,16 @@ def run(arguments: argparse.Namespace) -> None:
     logger.info("Tracks: %d. Frames: %d.%s", last_id, frames, results.receipt)
 
 
-def _with_model(path: Path, settings: dict[str, Any]) -> "Detect":
+def _with_model(path: Path, settings: dict[str, Any]) -> "Callable[[Frame], list[Detection]]":
     from ism_tracker import Detector
 
     detector = Detector.load(path, **settings)
     return lambda frame: detector.detect(frame.image, weak=True)
 
 
-def _from_file(arguments: argparse.Namespace, source: "FrameSource") -> "Detect":
+def _from_file(
+    arguments: argparse.Namespace, source: "FrameSource"
+) -> "dict[int, list[Detection]]":
     from ism_tracker.api.boxes_file import detections_by_frame
 
     for name in given_settings(arguments, DetectorSettings):
@@ -91,4 +96,4 @@ def _from_file(arguments: argparse.Namespace, source: "FrameSource") -> "Detect"
         logger.warning(
             "%s goes on to frame %d, but the input has %d", arguments.detections, last, source.count
         )
-    return lambda frame: found.get(frame.number, [])
+    return found

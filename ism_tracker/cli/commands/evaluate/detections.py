@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ism_tracker.cores.workers import MOST_WORKERS, in_order
+    from ism_tracker.cores.processes import in_processes
     from ism_tracker.evaluation.detections import DetectionScorer
     from ism_tracker.io.annotations import read_dataset
     from ism_tracker.io.results import ResultFile
@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     scorer, images = DetectionScorer(arguments.iou), 0
     pictures = streams.with_progress(dataset.pictures(), len(dataset), "image")
-    for picture, found in in_order(find, pictures, MOST_WORKERS if arguments.model else 1):
+    for picture, found in in_processes(find, pictures, len(dataset) if arguments.model else 1):
         scorer.add(picture, [one for one in found if one.label in dataset.labels])
         images += 1
     if not images:

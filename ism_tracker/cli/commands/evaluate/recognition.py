@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.api.recognizer import Recognizer
-    from ism_tracker.cores.workers import in_order
+    from ism_tracker.cores.processes import in_processes
     from ism_tracker.evaluation.recognition import Confusion, questions
     from ism_tracker.io.annotations import read_dataset
     from ism_tracker.io.images import is_image, write_image
@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
     confusion = Confusion(recognizer.model.labels)
     pictures = streams.with_progress(dataset.pictures(), len(dataset), "image")
     asked = (each for picture in pictures for each in questions(picture, not arguments.label))
-    for question, answer in in_order(lambda it: recognizer.recognize(it.image, it.box), asked):
+    for question, answer in in_processes(lambda it: recognizer.recognize(it.image, it.box), asked):
         confusion.add(question.label, answer.label)
     if not confusion.counts.any():
         raise InputError("none of the labelled images could be read")

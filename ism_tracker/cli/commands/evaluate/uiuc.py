@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ism_tracker import Detector
-    from ism_tracker.cores.workers import in_order
+    from ism_tracker.cores.processes import in_processes
     from ism_tracker.evaluation.uiuc import best_f_measure, equal_error_rate, rank_uiuc
     from ism_tracker.io.images import read_image
     from ism_tracker.io.uiuc import read_uiuc
@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     detector = Detector.load(arguments.model, **{**WHOLE_CURVE, **settings})
     for name in [arguments.set] if arguments.set else ["single", "multi"]:
         images = read_uiuc(arguments.folder, multi_scale=name == "multi")
-        found = in_order(
+        found = in_processes(
             lambda image: detector.detect(read_image(image[0]), weak=True),
             streams.with_progress(images, len(images), "image"),
         )
