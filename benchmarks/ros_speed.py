@@ -4,33 +4,43 @@ test/ros/run.sh python -m benchmarks.ros_speed [--stock-dds]
 """
 
 import argparse
+import copy
 import os
 import re
+import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import cv2
 import numpy as np
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CompressedImage, Image
 from vision_msgs.msg import Detection2DArray
 
 from benchmarks.common import print_table
+from benchmarks.inputs import TENFOLD
 from benchmarks.ros_rig import (
     IMAGE_PROFILE,
+    Inbox,
     Process,
     Rig,
+    feed,
     header_at,
     join_network,
     paced,
     until,
-    warm_up,
 )
-from ism_tracker.demo.scene import Scene
-from ism_tracker.ros.messages import image_message, stamp_of
-from ism_tracker.ros.models import load_model
-from ism_tracker.settings.nodes import DEMO_MODEL
+from ism_tracker import teach
+from ism_tracker.demo.scene import LABEL, Scene, teaching_pictures
+from ism_tracker.ros.inputs import COMPRESSED
+from ism_tracker.ros.messages import as_bytes, image_message, stamp_of
 
-RATE, FRAMES, MIN_SIZE, IDLE_SECONDS = 30, 300, 80, 4
+RATE, FRAMES, MIN_SIZE = 30, 300, 80
+SETTLE_SECONDS, IDLE_SECONDS = 6, 5
+"""A node that hears nothing first says so, once."""
 # Each node reports the CPU time of its calls into the library, so that the rest is its own.
 STOPWATCH = """
 import os, time
@@ -48,55 +58,128 @@ for name in {1}:
 """
 
 
-def library_seconds(node: Process) -> float:
-    return sum(map(float, re.findall(r"library (\S+)", node.log)))
+# A publisher finds any new subscriber within 0.1 to 3 s, so the node itself says when it listens.
+ANNOUNCER = """
+import os, time
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+from rclpy.executors import SingleThreadedExecutor as Executor
+def add_node(self, node, add=Executor.add_node):
+    os.write(1, b"ready %f\\n" % time.monotonic())
+    return add(self, node)
+Executor.add_node = add_node
+"""
+BARE_NODE = """
+import rclpy, sensor_msgs.msg
+rclpy.init()
+(node := rclpy.create_node("bare")).create_subscription(sensor_msgs.msg.Image, "image", print, 1)
+rclpy.spin(node)
+"""
 
 
-def at_camera_rate(model: Path, width: int, height: int) -> list[str]:
-    scene = Scene(0, width, height)
-    sent = [
-        image_message(header_at(100 + index / RATE), scene.picture(index).image)
-        for index in range(FRAMES)
-    ]
+@dataclass(frozen=True)
+class Case:
+    """A camera, and how the detector is to treat its frames."""
+
+    name: str
+    size: tuple[int, int] = (640, 480)
+    features: str = "edges"
+    rotation: bool = False
+    masks: bool = False
+    compressed: bool = False
+
+
+CASES = (
+    Case("320x240", (320, 240)),
+    Case("640x480"),
+    Case("1280x720", (1280, 720)),
+    Case("{}x{}".format(*TENFOLD), TENFOLD),
+    Case("JPEG", compressed=True),
+    Case("masks", masks=True),
+    Case("`rotation`", rotation=True),
+    Case("`deep`", features="deep"),
+    Case("`patches`", features="patches"),
+)
+
+
+def library_seconds(node: Process) -> list[float]:
+    return list(map(float, re.findall(r"library (\S+)", node.log)))
+
+
+def frames(case: Case) -> Iterator[Any]:
+    """The demo scene, stretched to the case's size."""
+    scene = Scene(0)
+    for index in range(FRAMES):
+        header, image = (
+            header_at(100 + index / RATE),
+            cv2.resize(scene.picture(index).image, case.size),
+        )
+        if case.compressed:
+            data = as_bytes(cv2.imencode(".jpg", image)[1])
+            yield CompressedImage(header=header, format="jpeg", data=data)
+        else:
+            yield image_message(header, image)
+
+
+def play(camera: Any, sent: list[Any], answers: Inbox, nodes: list[Process]) -> list[str]:
+    """The share answered, the 95th percentile of the delay, and each node's costs."""
+    warm = copy.copy(sent[0])
+
+    def send(seconds: float) -> None:
+        warm.header = header_at(seconds / 20)
+        camera.publish(warm)
+
+    feed(send, lambda: len(answers) > 3, rate=5)
+    time.sleep(1)
+    before, departures = [(node.cpu_seconds(), len(library_seconds(node))) for node in nodes], {}
+    for message in paced(sent, RATE):
+        departures[stamp_of(message)] = time.monotonic()
+        camera.publish(message)
+    time.sleep(1)
+    arrivals = zip(answers.stamps, answers.arrivals, strict=True)
+    delays = [1000 * (then - departures[stamp]) for stamp, then in arrivals if stamp in departures]
+    cells = [f"{len(delays) / len(sent):.0%}", f"{np.percentile(delays, 95):.0f}"]
+    for node, (cpu, calls) in zip(nodes, before, strict=True):
+        library = library_seconds(node)[calls:]
+        own = (node.cpu_seconds() - cpu - sum(library)) / len(sent)
+        cells.append(f"{1000 * np.mean(library):.1f} + {1000 * own:.1f}")
+    return cells
+
+
+def pipeline(case: Case, models: Path) -> list[str]:
     with Rig() as rig:
-        stopwatch = STOPWATCH.format("Detector", ["detect"])
-        nodes = [
-            rig.start("detector", model=model, min_size=MIN_SIZE, prelude=stopwatch),
-            rig.start("tracker", prelude=STOPWATCH.format("Tracker", ["update", "carry"])),
-        ]
-        camera, tracks = rig.publisher(Image, "image", 2), rig.inbox(Detection2DArray, "tracks")
-        warm_up(camera, tracks, scene.picture(0).image)
-        before = np.array([(node.cpu_seconds(), library_seconds(node)) for node in nodes])
-        calls, departures = nodes[0].log.count("library"), {}
-        for message in paced(sent, RATE):
-            departures[stamp_of(message)] = time.monotonic()
-            camera.publish(message)
-        until(lambda: tracks.answer_to(sent[-1]), "the last frame")
-        after = np.array([(node.cpu_seconds(), library_seconds(node)) for node in nodes])
-        detected = nodes[0].log.count("library") - calls
-        megabytes = nodes[0].megabytes()
-    arrivals = zip(tracks.stamps, tracks.arrivals, strict=True)
-    delays = [1000 * (arrival - departures[stamp]) for stamp, arrival in arrivals]
-    total, library = (after - before).T * 1000 / FRAMES
-    figures = (
-        100 * len(tracks) / FRAMES,
-        100 * detected / FRAMES,
-        *np.percentile(delays, (50, 95)),
-        *library,
-        *(total - library),
-        megabytes,
-    )
-    return [f"{width}x{height}", *(f"{figure:.1f}" for figure in figures)]
+        detector = rig.start(
+            "detector",
+            model=models / case.features,
+            min_size=MIN_SIZE,
+            rotation=case.rotation,
+            prelude=STOPWATCH.format("Detector", ["detect"]),
+        )
+        tracker = rig.start("tracker", prelude=STOPWATCH.format("Tracker", ["update", "carry"]))
+        if case.masks:
+            rig.inbox(Image, "masks")
+        sent = list(frames(case))
+        camera = rig.publisher(type(sent[0]), "image" + COMPRESSED * case.compressed, 2)
+        cells = play(camera, sent, rig.inbox(Detection2DArray, "tracks"), [detector, tracker])
+        return [case.name, *cells, f"{detector.megabytes():.0f}"]
 
 
-def at_rest(name: str, model: Path) -> list[str]:
+def following(case: Case, models: Path) -> list[str]:
     with Rig() as rig:
-        topic, kind = ("detections", Detection2DArray) if name == "tracker" else ("image", Image)
+        stopwatch = STOPWATCH.format("Follower", ["update"])
+        node = rig.start("follower", model=models / "edges", label=LABEL, prelude=stopwatch)
+        sent, camera = list(frames(case)), rig.publisher(Image, "image")
+        return [case.name, *play(camera, sent, rig.inbox(Detection2DArray, "followed"), [node])]
+
+
+def at_rest(name: str, models: Path) -> list[str]:
+    with Rig() as rig:
         start = time.monotonic()
-        node = rig.start(name, model=model)
-        rig.publisher(kind, topic)
-        ready = time.monotonic() - start
-        time.sleep(0.5)
+        if name == "bare rclpy":
+            node = rig.run(sys.executable, "-c", ANNOUNCER + BARE_NODE)
+        else:
+            node = rig.start(name, model=models / "edges", prelude=ANNOUNCER)
+        ready = float(until(lambda: re.search(r"ready (\S+)", node.log))[1]) - start
+        time.sleep(SETTLE_SECONDS)
         before = node.cpu_seconds()
         time.sleep(IDLE_SECONDS)
         idle = 100 * (node.cpu_seconds() - before) / IDLE_SECONDS
@@ -115,19 +198,20 @@ def main() -> None:
     for variable in IMAGE_PROFILE:
         os.environ.pop(variable, None)
     with tempfile.TemporaryDirectory() as folder:
-        model = Path(folder, "demo.ism")
-        load_model(DEMO_MODEL).save(model)
+        models = Path(folder)
+        for features in {case.features for case in CASES}:
+            teach(teaching_pictures(), features=features).save(models / features)
+        first = ("camera", "answered", "delay, ms")
         print_table(
-            (
-                *("frame", "answered, %", "detected, %", "median delay, ms", "95th percentile"),
-                *("detect, ms", "track, ms", "detector's own, ms", "tracker's own, ms"),
-                "detector, MB",
-            ),
-            (at_camera_rate(model, *size) for size in ((640, 480), (1280, 720))),
+            (*first, "detector: library + own ms", "tracker: the same", "detector, MB"),
+            (pipeline(case, models) for case in CASES),
+        )
+        print_table(
+            (*first, "follower: library + own ms"), (following(case, models) for case in CASES[:4])
         )
         print_table(
             ("node", "ready after, s", "idle, % of a core", "MB"),
-            (at_rest(name, model) for name in ("detector", "tracker", "follower")),
+            (at_rest(name, models) for name in ("bare rclpy", "detector", "tracker", "follower")),
         )
 
 

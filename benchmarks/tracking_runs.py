@@ -102,14 +102,18 @@ def run_trials(
     folder: Path,
     trials: Sequence[Trial],
     detect: Callable[[Image], list[Detection]] | None = None,
+    first: int = 1,
 ) -> list[Outcome]:
-    """Run the trials side by side on a sequence's own detections, or on those of `detect`."""
+    """Run the trials side by side on a sequence's own detections, or on those of `detect`.
+
+    Frames before the `first` are left out.
+    """
     source, truth = open_frames(folder), read_mot(folder / "gt" / "gt.txt")
     public = detections_by_frame(folder / "det" / "det.txt")
     contestants = [trial.make(source.rate / trial.stride) for trial in trials]
     answers: list[dict[int, Rows]] = [{} for _ in trials]
     # Decoding runs ahead in a thread, which would disturb the timings.
-    for frame in list(source):
+    for frame in list(source)[first - 1 :]:
         found = detect(frame.image) if detect else public.get(frame.number, [])
         for trial, contestant, answer in zip(trials, contestants, answers, strict=True):
             if (frame.number - 1) % trial.stride == 0:

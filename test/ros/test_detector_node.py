@@ -9,13 +9,15 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from ros.talk import SLOW_DETECTOR, ask, boxes_in, connect, diagnosis, frame, raw_image
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 from std_srvs.srv import SetBool
+from support import unavailable
 from vision_msgs.msg import Detection2DArray, LabelInfo, VisionInfo
 
 from benchmarks.ros_rig import feed, header_at, paced, until
-from ism_tracker import Detector
+from ism_tracker import Detector, teach
 from ism_tracker.ros.messages import as_bytes
 from ism_tracker.ros.tables import evidence_of
 from ism_tracker.vocabulary import boxes
+from ism_tracker.vocabulary.errors import WeightsError
 from ism_tracker.vocabulary.observations import instance_image
 
 TELL_THREADS = """
@@ -232,3 +234,18 @@ def test_a_bad_value_at_the_start_is_one_line(value, rig):
     assert node.popen.wait(60) == 1
     (line,) = node.log.splitlines()
     assert "min_score" in line
+
+
+def test_a_deep_model_answers_as_python_does_on_any_number_of_threads(rig, scene, tmp_path):
+    try:
+        model = teach([scene.picture(index) for index in (25, 130)], features="deep")
+    except WeightsError as error:
+        unavailable(f"{error}; `make test` fetches them before the ROS tests")
+    model.save(tmp_path / "deep.ism")
+    pixels = scene.picture(60).image
+    expected = boxes.stack(found.box for found in Detector(model).detect(pixels))
+    rig.start("detector", model=tmp_path / "deep.ism")
+    camera, detections = connect(rig, "detections")
+    for threads in (1, 2):
+        assert rig.set("detector", "threads", threads).successful
+        assert_same_objects(ask(camera, frame(100 + threads, pixels), detections), expected, 0.99)
