@@ -16,8 +16,8 @@ from benchmarks.streets import TAUGHT, caltech_cars
 from ism_tracker import Detection, Detector, Model, teach
 from ism_tracker.detection.patch_voter import PatchVoter
 from ism_tracker.evaluation.uiuc import rank_uiuc
-from ism_tracker.features.patches import OBJECT_SIZE
-from ism_tracker.inspection.entries import entropies, measure_usage, patch_pictures, shared_entries
+from ism_tracker.features.patches import MATCH, OBJECT_SIZE
+from ism_tracker.inspection.entries import entropies, measure_usage, patch_pictures
 from ism_tracker.io.images import read_image
 from ism_tracker.io.uiuc import read_uiuc
 from ism_tracker.vocabulary.arrays import Array, Image
@@ -106,6 +106,11 @@ def table_5_1() -> Iterator[list[str]]:
     unstarved, shifted = switched(taught(), starving=False), switched(taught(), mean_shift=True)
     yield beside("No hypothesis starving", results_of(unstarved), 0.915, 0.859, 0.886, 0.955)
     yield beside("Mean-shift search", results_of(shifted), 0.920, 0.934, 0.927, 0.960)
+
+
+def shared_entries(first: PatchVoter, second: PatchVoter) -> int:
+    """How many of the first codebook's entries are like one of the second's."""
+    return int(((first.codebook.entries @ second.codebook.entries.T).max(axis=1) > MATCH).sum())
 
 
 def table_7_1() -> Iterator[list[str]]:

@@ -15,7 +15,9 @@ import pytest
 
 from ism_tracker import Detector, teach
 from ism_tracker.cli.main import main
-from ism_tracker.io.sinks import open_video
+from ism_tracker.io.config import read_config
+from ism_tracker.io.video_writing import open_video
+from ism_tracker.settings.detector import DetectorSettings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,6 +36,10 @@ def sessions():
         lines = text.replace("\\\n", " ").splitlines()
         if commands := [line for line in lines if line.startswith("ism-tracker ")]:
             yield pytest.param(commands, id=page)
+    for page in PAGES:
+        # In running text and tables, a whole example is one that names a file.
+        for line in re.findall(r"`(ism-tracker [^`]*\.\w[^`]*)`", page.read_text("utf-8")):
+            yield pytest.param([line], id=page.name)
 
 
 def labelled(folder, **shapes):
@@ -77,8 +83,8 @@ def originals(tmp_path_factory):
         (root / f"CarData/TestImages{ending}").mkdir()
         cv2.imwrite(str(root / f"CarData/TestImages{ending}/test-0.pgm"), image[..., 0])
     one, two = (teach(root / folder, features="edges") for folder in ("photos", "toys"))
-    for name, model in {"mug": one, "car": one, "person": one, "things": two, "toys": two}.items():
-        model.save(root / f"{name}.ism")
+    for name in ("mug", "car", "cars", "person", "things", "toys"):
+        (two if name in ("things", "toys") else one).save(root / f"{name}.ism")
     shutil.copytree(ROOT / "config", root / "config")
     return root
 
@@ -91,7 +97,7 @@ def _workspace(originals, tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("_workspace")
-@pytest.mark.parametrize("commands", sessions())
+@pytest.mark.parametrize("commands", list(sessions()))
 def test_commands(commands, capsys):
     for line in commands:
         _, verb, *words = shlex.split(line, comments=True)
@@ -111,6 +117,12 @@ def test_python(code):
     given |= {"bgr": bgr, "first_bgr": bgr, "later_frames": [bgr] * 3, "box": BOX}
     given |= {"stamp": 0.0, "later": 0.1, "detector": Detector.load("mug.ism")}
     exec(code, given)
+
+
+@pytest.mark.parametrize("text", [text for _, text in blocks("yaml")])
+def test_settings_files(text, tmp_path):
+    settings = read_config(exports.save(tmp_path / "a.yaml", text), {"detector": DetectorSettings})
+    assert settings == {"detector": {"min_score": 0.6}}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -6,7 +6,8 @@ import numpy as np
 
 from ism_tracker.evaluation.detections import DetectionScorer
 from ism_tracker.settings.detector import DetectorSettings
-from ism_tracker.teaching.material import NEVER_HELD_OUT, STOCK
+from ism_tracker.teaching.folds import NEVER_HELD_OUT
+from ism_tracker.teaching.material import STOCK
 from ism_tracker.teaching.report import LabelReport, Report
 from ism_tracker.teaching.teacher import Taught
 from ism_tracker.vocabulary import boxes as geometry

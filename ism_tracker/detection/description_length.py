@@ -8,14 +8,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ism_tracker.detection.suppression import SAME_OBJECT, survivors
 from ism_tracker.detection.top_down import frame_of, unframed
 from ism_tracker.vocabulary import boxes as geometry
 from ism_tracker.vocabulary.arrays import Array
 
 MODEL_COST = 0.35
 """What a hypothesis costs, as a share of what it would save on its own."""
-_TOUCHING, _APART, _PASSES = 0.2, 0.08, 20
+_TOUCHING = 0.2
 _CELLS, _MOST_CELLS = 24, 800
 """Across the smallest hypothesis, and across all, on the grid where figures are compared."""
 
@@ -64,20 +63,3 @@ def worth_describing(boxes: Array, scores: Array, figure: Callable[[int], Array]
             return kept
         kept[least] = False
         del savings[least]
-
-
-def best_apart(boxes: Array, savings: Array) -> Array:
-    """(n,) bool: the (n, 4) boxes that do not overlap and have the largest sum of (n,) savings.
-
-    Max-product message passing, which is exact where the overlaps form chains, as in a street.
-    """
-    chosen, among = np.zeros(len(boxes), bool), np.flatnonzero(savings > 0)
-    among = among[survivors(geometry.iou(boxes[among], boxes[among]) > SAME_OBJECT, savings[among])]
-    rivals = geometry.iou(boxes[among], boxes[among]) - np.eye(len(among)) > _APART
-    # What the row's hypothesis would forgo if the column's were chosen.
-    claims = np.zeros(rivals.shape)
-    for _ in range(_PASSES):
-        worth = savings[among] - claims.sum(axis=0)
-        claims = (claims + rivals * np.maximum(worth[:, None] + claims.T, 0)) / 2
-    chosen[among] = savings[among] > claims.sum(axis=0)
-    return chosen

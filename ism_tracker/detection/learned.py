@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from ism_tracker.detection.box_fitter import BoxFitter
 from ism_tracker.detection.hypotheses import Hypotheses, Parts
 from ism_tracker.detection.survey import Peaks, Survey
-from ism_tracker.detection.verifier import BoxFitter, Verifier
+from ism_tracker.detection.verifier import Verifier
 from ism_tracker.detection.vote_table import VoteTable
 from ism_tracker.detection.votes import View
 from ism_tracker.features.dense import DenseCodebook

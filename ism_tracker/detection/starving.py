@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from ism_tracker.detection.description_length import best_apart
+from ism_tracker.detection.suppression import SAME_OBJECT, survivors
+from ism_tracker.vocabulary import boxes as geometry
 from ism_tracker.vocabulary.arrays import Array
+
+_APART, _PASSES = 0.08, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,3 +76,20 @@ class Contest:
         (left, top, right, bottom), (x, y) = self.boxes[index], self.points.T
         inside = (x > left) & (x < right) & (y > top) & (y < bottom)
         return inside & (self.patch_levels != self.levels[index])
+
+
+def best_apart(boxes: Array, savings: Array) -> Array:
+    """(n,) bool: the (n, 4) boxes that do not overlap and have the largest sum of (n,) savings.
+
+    Max-product message passing, which is exact where the overlaps form chains, as in a street.
+    """
+    chosen, among = np.zeros(len(boxes), bool), np.flatnonzero(savings > 0)
+    among = among[survivors(geometry.iou(boxes[among], boxes[among]) > SAME_OBJECT, savings[among])]
+    rivals = geometry.iou(boxes[among], boxes[among]) - np.eye(len(among)) > _APART
+    # What the row's hypothesis would forgo if the column's were chosen.
+    claims = np.zeros(rivals.shape)
+    for _ in range(_PASSES):
+        worth = savings[among] - claims.sum(axis=0)
+        claims = (claims + rivals * np.maximum(worth[:, None] + claims.T, 0)) / 2
+    chosen[among] = savings[among] > claims.sum(axis=0)
+    return chosen

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ism_tracker.detection.box_fitter import with_shape
 from ism_tracker.detection.hypotheses import Parts
 from ism_tracker.detection.peaks import find_peaks
 from ism_tracker.detection.suppression import survivors
-from ism_tracker.detection.verifier import with_shape
 from ism_tracker.detection.vote_table import VoteTable
 from ism_tracker.detection.votes import View
 from ism_tracker.features.dense import DenseCodebook

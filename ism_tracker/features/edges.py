@@ -100,11 +100,12 @@ class EdgeCodebook:
         return (each.take(entries, axis=0, mode="wrap") for each in votes)
 
     def tally(self, windows: Array, shares: Array) -> Array:
-        counts = np.zeros((len(windows), shares.shape[1], self.size), np.float32)
-        each = np.arange(len(windows))
-        for cell, knot in zip(*np.nonzero(shares), strict=True):
-            counts[each, knot, windows[:, cell]] += shares[cell, knot]
-        return counts
+        cells, knots = np.nonzero(shares)
+        counts = np.empty((len(windows), shares.shape[1] * self.size), np.float32)
+        starts, weights = knots * self.size, shares[cells, knots].astype(np.float64)
+        for own, entries in zip(counts, windows.take(cells, axis=1), strict=True):
+            own[:] = np.bincount(starts + entries, weights, len(own))
+        return counts.reshape(len(windows), shares.shape[1], self.size)
 
     def activations(self, cells: Array) -> tuple[Array, Array]:
         return cells[:, None], np.ones((len(cells), 1), np.float32)

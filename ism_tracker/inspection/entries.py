@@ -8,7 +8,7 @@ import numpy as np
 from ism_tracker.detection.hypotheses import Voter
 from ism_tracker.detection.patch_voter import PatchVoter
 from ism_tracker.features.crops import stretched_crops
-from ism_tracker.features.patches import MATCH, SIDE
+from ism_tracker.features.patches import SIDE
 from ism_tracker.inspection.probes import probe_of, within
 from ism_tracker.vocabulary import boxes as geometry
 from ism_tracker.vocabulary.arrays import Array
@@ -108,8 +108,3 @@ def origins(voter: Voter, usage: Usage) -> tuple[Array, Array]:
         return voter.codebook.members, np.bincount(voter.entries, minlength=voter.entry_count)
     offsets = [(votes > 0).sum(axis=(1, 2)) for votes in probe_of(voter).entry_votes()]
     return usage.inside.round(), np.sum(offsets, axis=0)
-
-
-def shared_entries(first: PatchVoter, second: PatchVoter) -> int:
-    """How many of the first codebook's entries are like one of the second's."""
-    return int(((first.codebook.entries @ second.codebook.entries.T).max(axis=1) > MATCH).sum())

@@ -18,7 +18,8 @@ from ism_tracker.recognition.specimens import (
     MISFRAMED,
     draw_specimens,
 )
-from ism_tracker.teaching.material import FOLDS, Material
+from ism_tracker.teaching.folds import FOLDS
+from ism_tracker.teaching.material import Material
 from ism_tracker.teaching.solvers import principal_axes, ridge
 from ism_tracker.teaching.tiles import greyed, lacks_colour
 from ism_tracker.vocabulary.arrays import Array

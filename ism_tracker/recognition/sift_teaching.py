@@ -12,7 +12,8 @@ from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from ism_tracker.recognition.answers import Confidence
 from ism_tracker.recognition.sift import VARIANTS, Category, SiftClassifier, Words, descriptors_of
 from ism_tracker.recognition.specimens import MISFRAMED, UNKNOWN, draw_specimens
-from ism_tracker.teaching.material import FOLDS, Material
+from ism_tracker.teaching.folds import FOLDS
+from ism_tracker.teaching.material import Material
 from ism_tracker.vocabulary.arrays import Array
 
 VIEWS = 4000

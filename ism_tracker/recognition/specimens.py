@@ -10,8 +10,9 @@ import numpy as np
 
 from ism_tracker.features.pyramid import shrink
 from ism_tracker.recognition.figures import figure_mask, lone_figure
+from ism_tracker.teaching.folds import FOLDS
 from ism_tracker.teaching.lesson import Example
-from ism_tracker.teaching.material import FOLDS, NEWEST, Material
+from ism_tracker.teaching.material import NEWEST, Material
 from ism_tracker.teaching.tiles import GREY_SHARE, greyed, random_part
 from ism_tracker.vocabulary import boxes as geometry
 from ism_tracker.vocabulary.arrays import Array, Image

@@ -7,9 +7,9 @@ from typing import Any
 
 from vision_msgs.msg import Detection2D, Detection2DArray
 
-from ism_tracker.ros.base import Stage
 from ism_tracker.ros.messages import best_guess, box_of, detection_of, has_box, pixels_of, stamp_of
 from ism_tracker.ros.recent import Recent
+from ism_tracker.ros.stage import Stage
 from ism_tracker.vocabulary.arrays import Image
 from ism_tracker.vocabulary.boxes import Box
 

@@ -8,8 +8,9 @@ import numpy as np
 from ism_tracker.detection.calibration import Calibration
 from ism_tracker.detection.shape_model import select
 from ism_tracker.settings.detector import DetectorSettings
+from ism_tracker.teaching.folds import NEVER_HELD_OUT
 from ism_tracker.teaching.lesson import Scene
-from ism_tracker.teaching.material import NEVER_HELD_OUT, Learned, Material
+from ism_tracker.teaching.material import Learned, Material
 from ism_tracker.vocabulary.arrays import Array
 
 _LARGEST_USUAL_SIZE = 200

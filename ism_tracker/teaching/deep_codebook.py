@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ism_tracker.features.deep import DeepCodebook
-from ism_tracker.features.resnet import quantised_resnet
+from ism_tracker.features.quantised import quantised_resnet
 from ism_tracker.teaching.material import Material
 from ism_tracker.teaching.samples import typical_views
 from ism_tracker.teaching.solvers import principal_axes

@@ -10,14 +10,8 @@ from ism_tracker.detection.hypotheses import Hypotheses
 from ism_tracker.detection.learned import Candidates, LearnedVoter, Proposer, judge
 from ism_tracker.detection.survey import Survey
 from ism_tracker.features.dense import DenseCodebook
-from ism_tracker.teaching.material import (
-    FOLDS,
-    NEVER_HELD_OUT,
-    Learned,
-    Material,
-    Progress,
-    with_size_lessons,
-)
+from ism_tracker.teaching.folds import FOLDS, NEVER_HELD_OUT
+from ism_tracker.teaching.material import Learned, Material, Progress, with_size_lessons
 from ism_tracker.teaching.proposers import learn_box_fitters, learn_votes
 from ism_tracker.teaching.samples import Samples, draw_samples
 from ism_tracker.teaching.verifiers import Verifiers, learn_verifiers

@@ -1,8 +1,7 @@
 """A lesson made ready for any front end: with backgrounds, composed scenes, and folds."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -12,14 +11,13 @@ import numpy as np
 from ism_tracker.detection.hypotheses import Hypotheses, Voter
 from ism_tracker.teaching.clutter import draw_clutter
 from ism_tracker.teaching.composites import PART, STOCK, close_up, decoys, inside_of, side_by_side
+from ism_tracker.teaching.folds import FOLDS, assign_folds
 from ism_tracker.teaching.lesson import Example, Lesson, Scene
 from ism_tracker.teaching.tiles import greyed, lacks_colour
 from ism_tracker.vocabulary import boxes as geometry
 from ism_tracker.vocabulary.arrays import Array, Image
 from ism_tracker.vocabulary.pictures import Picture
 
-FOLDS = 3
-NEVER_HELD_OUT = -1
 DECOYS, PAIRS, CLOSE_UPS, INSIDES = 20, 20, 50, 40
 _SCENES_SEARCH_FROM = 80
 MARGIN = 0.125
@@ -147,7 +145,7 @@ def gather_material(lesson: Lesson, photos: Sequence[Image], mirror: bool) -> Ma
         ),
     ]
     labels = lesson.labels
-    example_folds, scene_folds, independent = _folds(lesson.examples, scenes)
+    example_folds, scene_folds, independent = assign_folds(lesson.examples, scenes)
     return Material(
         labels,
         lesson.examples,
@@ -190,27 +188,3 @@ def with_size_lessons(material: Material, too_large: bool) -> Material:
 
 def _effort(examples: int) -> float:
     return float(np.clip(math.log10(examples), 1, 2))
-
-
-def _folds(examples: Sequence[Example], scenes: Sequence[Scene]) -> tuple[Array, Array, bool]:
-    """The fold of each example and scene, and whether the folds share no video."""
-    independent = len({example.picture.video or example.source for example in examples}) > 1
-
-    def group(item: Example | Scene) -> Hashable:
-        return (independent and item.picture.video) or item.source
-
-    groups: dict[str, dict[Hashable, None]] = defaultdict(dict)
-    for example in examples:
-        groups[example.instance.label][group(example)] = None
-    folds: dict[Hashable, int] = {}
-    for members in sorted(groups.values(), key=len):
-        for index, member in enumerate(members):
-            # Neighbouring frames are near copies, so a lone video is split into stretches.
-            fold = index % FOLDS if independent else index * FOLDS // len(members)
-            folds.setdefault(member, fold if len(members) > 1 else NEVER_HELD_OUT)
-    for index, scene in enumerate(scenes):
-        folds.setdefault(group(scene), index % FOLDS)
-    example_folds, scene_folds = (
-        np.array([folds[group(item)] for item in items], int) for items in (examples, scenes)
-    )
-    return example_folds, scene_folds, independent

@@ -10,8 +10,9 @@ from ism_tracker.detection.patch_voter import PatchVoter
 from ism_tracker.detection.suppression import SAME_OBJECT
 from ism_tracker.features.patches import OBJECT_SIZE
 from ism_tracker.settings.teaching import TeachingSettings
+from ism_tracker.teaching.folds import FOLDS, NEVER_HELD_OUT
 from ism_tracker.teaching.lesson import Scene
-from ism_tracker.teaching.material import FOLDS, NEVER_HELD_OUT, Learned, Material, Progress
+from ism_tracker.teaching.material import Learned, Material, Progress
 from ism_tracker.teaching.patch_codebook import cluster, codebook_of, object_patches
 from ism_tracker.vocabulary import boxes as geometry
 from ism_tracker.vocabulary.arrays import Array

@@ -9,12 +9,13 @@ from functools import partial
 
 import numpy as np
 
+from ism_tracker.detection.box_fitter import BoxFitter
 from ism_tracker.detection.peaks import find_peaks
 from ism_tracker.detection.survey import Survey
-from ism_tracker.detection.verifier import BoxFitter
 from ism_tracker.detection.vote_table import VoteTable
 from ism_tracker.detection.votes import View
-from ism_tracker.teaching.material import FOLDS, Material
+from ism_tracker.teaching.folds import FOLDS
+from ism_tracker.teaching.material import Material
 from ism_tracker.teaching.samples import Samples
 from ism_tracker.teaching.solvers import centred, ridge, support_vector_machine
 from ism_tracker.vocabulary.arrays import Array

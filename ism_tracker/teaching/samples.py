@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_tracker.detection.verifier import moved, moves_between, with_shape
+from ism_tracker.detection.box_fitter import moved, moves_between, with_shape
 from ism_tracker.detection.votes import Window
 from ism_tracker.features.dense import DenseCodebook
 from ism_tracker.features.pyramid import Sampling

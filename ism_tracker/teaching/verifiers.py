@@ -6,7 +6,7 @@ import numpy as np
 
 from ism_tracker.detection.verifier import BIAS, Verifier
 from ism_tracker.features.kernel import Gaussian
-from ism_tracker.teaching.material import FOLDS
+from ism_tracker.teaching.folds import FOLDS
 from ism_tracker.teaching.solvers import principal_axes, support_vector_machine
 from ism_tracker.vocabulary.arrays import Array
 

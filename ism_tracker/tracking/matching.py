@@ -10,7 +10,7 @@ from ism_tracker.tracking.looks import Look, Sights
 from ism_tracker.tracking.motion import Motion
 from ism_tracker.tracking.observed import Observed
 from ism_tracker.tracking.target import Target
-from ism_tracker.tracking.thesis import PatchHistory, patches_of
+from ism_tracker.tracking.thesis_matching import ThesisMatching
 from ism_tracker.vocabulary.arrays import Array, Image
 
 # Log odds that are added to those of motion and look.
@@ -22,8 +22,6 @@ _HOPELESS_ODDS = -20.0  # of motion alone, which no look can make up for
 _FADING = 0.55  # a second
 _QUALITY_WEIGHT = 1.0
 _BESIDE_IMAGE = 0.5  # weight of the detector's evidence where there is an image too
-
-_THESIS_LEAST_SCORE = 0.01
 
 
 class CalibratedMatching:
@@ -105,35 +103,6 @@ class CalibratedMatching:
 def _has_look(target: Target, sights: Sights) -> bool:
     look = target.looks.get(sights.source)
     return look is not None and look.codebook == sights.codebook
-
-
-class ThesisMatching:
-    """One frame's appearance score times location probability (thesis, section 4.3)."""
-
-    learns = True
-    look_odds = None
-
-    def __init__(self, observed: Observed, image: Image | None, by_runs: bool) -> None:
-        self._boxes = observed.boxes
-        self._patches = [patches_of(detection, image) for detection in observed.detections]
-        self._score = PatchHistory.patch_run if by_runs else PatchHistory.patch_frequency
-
-    def worth(self, targets: Sequence[Target], motion: Motion) -> Array:
-        """(n, m) for n, m > 0; a pair is worth making above 0."""
-        scores = motion.location_probabilities(self._boxes)
-        for row, column in np.argwhere(scores > 1e-12).tolist():
-            history, patches = targets[row].patches, self._patches[column]
-            if history and patches and history.codebook == patches.codebook:
-                scores[row, column] *= self._score(history, patches.pieces)
-        return scores - _THESIS_LEAST_SCORE
-
-    def learn(self, seen: dict[int, Target], clarity: Sequence[float]) -> None:
-        """Add each detection's evidence to its target's, however clear it is."""
-        for column, target in seen.items():
-            if patches := self._patches[column]:
-                if target.patches is None or target.patches.codebook != patches.codebook:
-                    target.patches = PatchHistory(patches.codebook)
-                target.patches.add(patches.pieces)
 
 
 def matching_for(

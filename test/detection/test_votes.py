@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from ism_tracker.detection.box_fitter import moved, moves_between
 from ism_tracker.detection.peaks import find_peaks
 from ism_tracker.detection.survey import Survey
-from ism_tracker.detection.verifier import moved, moves_between
 from ism_tracker.detection.vote_table import VoteTable
 from ism_tracker.detection.votes import View, Window
 from ism_tracker.features.channels import gradient_channels

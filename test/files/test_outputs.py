@@ -13,7 +13,7 @@ FULL_DISK = """
 import resource, sys, numpy as np
 from pathlib import Path
 from ism_tracker.io.images import write_image
-from ism_tracker.io.sinks import open_video
+from ism_tracker.io.video_writing import open_video
 resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 noise = np.random.default_rng(0).integers(0, 256, (40, 200, 200, 3), np.uint8)
 for path in map(Path, sys.argv[1:]):

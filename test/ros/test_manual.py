@@ -1,18 +1,25 @@
 """The manual and the parameter file say what the code does."""
 
 import re
+import shlex
+import shutil
+import subprocess
 import sys
 from importlib import import_module
 
 import pytest
 import yaml
 from ros.talk import code_in, found
+from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2D, Detection2DArray
 
-from benchmarks.ros_rig import ROOT, feed
+from benchmarks.ros_rig import PATIENCE, ROOT, feed
+from ism_tracker.io.bags.writing import write_bag
+from ism_tracker.io.images import write_image
 from ism_tracker.ros.messages import best_guess, has_box
 from ism_tracker.settings import nodes
 from ism_tracker.settings.declaration import Settings
+from ism_tracker.vocabulary.pictures import Frame
 
 NODES = sorted(file.stem for file in ROOT.glob("ism_tracker/ros/nodes/[a-z]*.py"))
 PAGE = (ROOT / "docs/nodes.md").read_text()
@@ -44,8 +51,51 @@ def test_each_topic_is_listed(name):
         assert f"`{output or given}`" in section
 
 
-def test_the_subscriber_prints_id_label_and_corners(rig):
-    program = code_in("nodes.md", "create_subscription")
+def ros2_lines(verb):
+    pages = (page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
+    lines = {
+        line for page in pages for line in re.findall(rf"ros2 {verb} (ism_.*?)(?:`|$)", page, re.M)
+    }
+    return sorted(shlex.split(line, comments=True) for line in lines)
+
+
+@pytest.fixture
+def home(model, frames, tmp_path):
+    """A folder with the files that the manual mentions."""
+    shutil.copy(model, tmp_path / "mug.ism")
+    write_bag(tmp_path / "walk", [Frame(frames[0], 0, 1, "")], topic="image_raw")
+    (tmp_path / "walk.mp4").touch()
+    (tmp_path / "photos").mkdir()
+    write_image(tmp_path / "photos/mug.png", frames[0][:100, :100])
+    return tmp_path
+
+
+@pytest.mark.parametrize("words", ros2_lines("launch"), ids=" ".join)
+def test_each_launch_line_gives_its_nodes(words, installed, home):
+    declared = "".join(file.read_text() for file in ROOT.glob("launch/*.py"))
+    assert all(f'"{word.partition(":=")[0]}"' in declared for word in words[2:])
+    if words[1] == "usb_camera.launch.py":
+        words = [word for word in words if "device" not in word] + ["device:=/dev/null"]
+    command = ["play_launch", "dump", "launch", *words]
+    done = subprocess.run(command, cwd=home, env=installed, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "ism_tracker" in (home / "system_model.yaml").read_text()
+
+
+@pytest.mark.parametrize("words", ros2_lines("run"), ids=" ".join)
+def test_each_run_line_works(words, rig, installed, checkout, home):
+    package, name, *arguments = words
+    program = checkout / "install" / package / "lib" / package / name
+    process = rig.run(program, *arguments, environment=installed, cwd=home)
+    if name == "ism-tracker":
+        assert process.popen.wait(PATIENCE) == 0
+    else:
+        rig.publisher(Image, "/image_raw")
+
+
+@pytest.mark.parametrize("page", ["nodes.md", "../README.md"])
+def test_the_subscriber_prints_id_label_and_corners(page, rig):
+    program = code_in(page, "create_subscription")
     assert len([line for line in program.splitlines() if line]) <= 10
     node = rig.run(sys.executable, "-u", "-c", program)
     message = found(1, (10, 20, 50, 80))

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.drawing import TrackPainter
     from ism_tracker.io.images import write_image
     from ism_tracker.io.outputs import refuse_overwrite
-    from ism_tracker.io.sinks import open_video
+    from ism_tracker.io.video_writing import open_video
 
     refuse_overwrite([arguments.out, arguments.picture, arguments.save_model], [])
     scene = Scene(arguments.scene)

@@ -10,11 +10,11 @@ from std_msgs.msg import Header
 from vision_msgs.msg import Detection2DArray, LabelInfo, VisionClass, VisionInfo
 
 from ism_tracker import Detector
-from ism_tracker.ros.base import Stage
 from ism_tracker.ros.messages import BoxMessages, image_message, pixels_of
 from ism_tracker.ros.models import load_model, location_of
 from ism_tracker.ros.parameters import Chosen
 from ism_tracker.ros.poses import Locator
+from ism_tracker.ros.stage import Stage
 from ism_tracker.ros.tables import evidence_message
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.nodes import ModelSettings, NodeSettings, PoseSettings

@@ -10,12 +10,12 @@ from vision_msgs.msg import Detection2D, Detection2DArray
 
 import ism_tracker
 from ism_tracker.api.following import Follower
-from ism_tracker.ros.base import Stage
 from ism_tracker.ros.messages import BoxMessages, best_guess, detection_of, has_box, pixels_of
 from ism_tracker.ros.models import load_model
 from ism_tracker.ros.parameters import Chosen
 from ism_tracker.ros.pointing import Pointer
 from ism_tracker.ros.poses import Locator
+from ism_tracker.ros.stage import Stage
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.follower import FollowerSettings
 from ism_tracker.settings.nodes import ModelSettings, NodeSettings, PoseSettings, TargetSettings

@@ -18,10 +18,10 @@ from vision_msgs.msg import Detection2D, Detection2DArray, VisionInfo
 
 import ism_tracker
 from ism_tracker.following.views import ViewCollector
-from ism_tracker.ros.base import Stage
 from ism_tracker.ros.messages import BoxMessages, has_box, pixels_of
 from ism_tracker.ros.models import load_model
 from ism_tracker.ros.pointing import Pointer
+from ism_tracker.ros.stage import Stage
 from ism_tracker.settings.nodes import NodeSettings, TeacherSettings
 from ism_tracker.vocabulary.arrays import Image
 from ism_tracker.vocabulary.errors import InputError, IsmError

@@ -10,7 +10,6 @@ from sensor_msgs.msg import PointCloud2
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
 from ism_tracker import Tracker
-from ism_tracker.ros.base import Stage
 from ism_tracker.ros.messages import (
     SECOND,
     BoxMessages,
@@ -22,6 +21,7 @@ from ism_tracker.ros.messages import (
 from ism_tracker.ros.parameters import Chosen
 from ism_tracker.ros.poses import Locator
 from ism_tracker.ros.schedule import DETECTIONS, EVIDENCE, IMAGE, Moment, Schedule, Step
+from ism_tracker.ros.stage import Stage
 from ism_tracker.ros.tables import evidence_of, states_message, with_evidence
 from ism_tracker.settings.nodes import NodeSettings, PoseSettings, ScheduleSettings
 from ism_tracker.settings.tracker import TrackerSettings

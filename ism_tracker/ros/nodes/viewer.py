@@ -9,12 +9,12 @@ from sensor_msgs.msg import Image, PointCloud2
 from vision_msgs.msg import Detection2DArray, LabelInfo
 from visualization_msgs.msg import MarkerArray
 
-from ism_tracker.ros.base import Stage
 from ism_tracker.ros.bridge import open_bridge
 from ism_tracker.ros.markers import MarkerPainter
 from ism_tracker.ros.messages import labels_of, stamp_of
 from ism_tracker.ros.picture import Painter
 from ism_tracker.ros.recent import Recent
+from ism_tracker.ros.stage import Stage
 from ism_tracker.settings.nodes import NodeSettings, ViewerSettings
 from ism_tracker.vocabulary.errors import IsmError
 
