@@ -8,6 +8,7 @@ so memory and time are fixed, and yet each background counts as it was, unblurre
 import numpy as np
 from scipy import fft
 
+from ism_tracker.features.conjugate import conjugate_gradients
 from ism_tracker.vocabulary.arrays import Array
 
 PEAK_WIDTH = 0.1
@@ -124,22 +125,11 @@ class PositionFilter:
         return np.outer(down, across).astype(np.complex64)
 
     def _solve(self, steps: int) -> None:
-        """Improve the filter by preconditioned conjugate gradients."""
         diagonal = np.einsum("ijkk->ijk", self._covariance).real
         scaling = 1 / (diagonal + self._penalty.mean())
-        residual = self._mean * self._wanted - self._normal(self._filter)
-        direction, previous = np.zeros_like(residual), 1.0
-        for _ in range(steps):
-            scaled = residual * scaling
-            error = self._dot(residual, scaled)
-            if error < 1e-12:
-                break
-            direction = scaled + (error / previous) * direction
-            effect = self._normal(direction)
-            length = error / self._dot(direction, effect)
-            self._filter += length * direction
-            residual -= length * effect
-            previous = error
+        self._filter = conjugate_gradients(
+            self._normal, self._mean * self._wanted, self._filter, steps, 1e-12, scaling, self._dot
+        )
 
     def _normal(self, weights: Array) -> Array:
         penalised = fft.rfft2(fft.irfft2(weights, axes=(0, 1)) * self._penalty, axes=(0, 1))

@@ -3,11 +3,13 @@
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, qr
 from scipy.linalg.blas import ssymv
-from scipy.sparse.linalg import LinearOperator, cg
 
+from ism_tracker.features.conjugate import conjugate_gradients
 from ism_tracker.vocabulary.arrays import Array
 
-_NEWTON_STEPS = 8
+_NEWTON_STEPS, _MOST_STEPS = 8, 500
+_RESIDUAL = 1e-5
+"""In a typical margin. With more, other false alarms are mined than with an exact solution."""
 
 
 def ridge(gram: Array, targets: Array, penalty: float) -> Array:
@@ -38,11 +40,14 @@ def support_vector_machine(
     def margins(weights: Array) -> Array:
         return ssymv(1, gram.T, weights)
 
-    system = LinearOperator(
-        gram.shape, lambda weights: active * margins(weights) + penalty * weights, dtype=np.float32
-    )
+    def system(weights: Array) -> Array:
+        return active * margins(weights) + penalty * weights
+
     for _ in range(_NEWTON_STEPS):
-        coefficients, _ = cg(system, signs * active, coefficients * active, atol=0)
+        enough = _RESIDUAL**2 * int(active.sum())
+        coefficients = conjugate_gradients(
+            system, signs * active, coefficients * active, _MOST_STEPS, enough
+        )
         inside = (signs * margins(coefficients) < 1) & (signs != 0)
         if np.count_nonzero(inside != active) <= 0.02 * active.sum():
             break
