@@ -21,9 +21,15 @@ lint: $(DEV)/ready
 	$(DEV)/bin/ruff format --check .
 	$(DEV)/bin/mypy
 
+TIMED := detection_speed people tracking following "following large" recognition \
+    "thesis speed" "masks speed" features commands
+TIMED_ON_TWO_THREADS := "detection_speed detect teach" tracking following
+
 benchmark: $(DEV)/ready
-	for name in detection_speed people tracking following "following large" recognition \
-	    "thesis speed" "masks speed" commands; do $(DEV)/bin/python -m benchmarks.$$name || exit; done
+	for name in $(TIMED); do $(DEV)/bin/python -m benchmarks.$$name || exit; done
+	@printf '\nOn two threads:\n'
+	for name in $(TIMED_ON_TWO_THREADS); do \
+	    ISM_THREADS=2 $(DEV)/bin/python -m benchmarks.$$name || exit; done
 	test/ros/environment/setup.sh
 	test/ros/run.sh python -m benchmarks.ros_speed
 	test/ros/run.sh python -m benchmarks.ros_people

@@ -77,24 +77,17 @@ def teaching_rows() -> Iterator[list[object]]:
 
 
 def growth_rows() -> Iterator[list[object]]:
-    """Seconds for more and more examples, and how many the set could give."""
-    cells = [replace(each, instances=_of(each, "RBC")) for each in still_set("blood cells").train]
+    """Seconds for more and more red blood cells, and milliseconds for each of them."""
+    cells = [replace(each, instances=_red_cells(each)) for each in still_set("blood cells").train]
     for count in (10, 30, 100, 300, 1000):
-        sets = StillSet(cells, []).first(count), still_set("horses").first(count)
-        times = [
-            (seconds(partial(teach, pictures, features=features)), pictures)
-            for pictures in sets
-            for features in ("edges", "deep")
-        ]
-        yield [count, *(f"{time:.1f} ({_examples(pictures)})" for time, pictures in times)]
+        pictures = StillSet(cells, []).first(count)
+        given = sum(len(each.instances) for each in pictures)
+        times = (seconds(partial(teach, pictures, features=each)) for each in ("edges", "deep"))
+        yield [given, *(f"{time:.1f} ({1000 * time / given:.0f})" for time in times)]
 
 
-def _of(picture: Picture, label: str) -> tuple[Instance, ...]:
-    return tuple(each for each in picture.instances if each.label == label)
-
-
-def _examples(pictures: Sequence[Picture]) -> int:
-    return sum(len(each.instances) for each in pictures)
+def _red_cells(picture: Picture) -> tuple[Instance, ...]:
+    return tuple(each for each in picture.instances if each.label == "RBC")
 
 
 def main() -> None:
@@ -111,8 +104,7 @@ def main() -> None:
             ["set", "examples", "dlib s", "edges s (ratio)", "deep s (ratio)"], teaching_rows()
         )
     if "growth" in parts:
-        sets = (f"{name}, {each}" for name in ("red cells", "horses") for each in ("edges", "deep"))
-        print_table(["s (examples)", *sets], growth_rows())
+        print_table(["examples", "edges s (ms each)", "deep s (ms each)"], growth_rows())
 
 
 if __name__ == "__main__":

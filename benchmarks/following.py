@@ -59,12 +59,12 @@ def csrt(images: Sequence[Image], box: Box) -> Iterator[Box | None]:
 
 
 def measure(follow: Follow, clip: Clip, shift: tuple[float, float] = (0, 0)) -> Array:
-    """Success area, the shares lost and wrong, and milliseconds of processor time for a frame."""
+    """Success area, the shares lost and wrong, and milliseconds for a frame."""
     _, images, truth = clip
     first = boxes.as_box(truth[0] + np.tile(boxes.extents(truth[0]) * shift, 2))
-    start = time.process_time()
+    start = time.perf_counter()
     result = [box or (np.nan,) * 4 for box in follow(images, first)]
-    milliseconds = 1e3 * (time.process_time() - start) / len(images)
+    milliseconds = 1e3 * (time.perf_counter() - start) / len(images)
     scores = score_following(truth, np.array(result))
     return np.array([scores.success_area, scores.lost, scores.wrong, milliseconds])
 

@@ -1,4 +1,4 @@
-"""Labelled pictures that are read one at a time."""
+"""Labelled pictures that are read as they are needed."""
 
 import dataclasses
 import logging
