@@ -26,9 +26,9 @@ def moved(boxes: Array, moves: Array) -> Array:
 
 def with_shape(descriptions: Array, boxes: Array) -> Array:
     """Descriptions, followed by the proportions that stretching took from them, and by a 1."""
-    extents = geometry.extents(boxes)
-    proportions = np.log(extents[:, :1] / extents[:, 1:]).astype(np.float32)
-    return np.hstack([descriptions, proportions, np.ones_like(proportions)])
+    extents, tails = geometry.extents(boxes), np.ones((len(boxes), 2), np.float32)
+    tails[:, 0] = np.log(extents[:, 0] / extents[:, 1])
+    return np.concatenate([descriptions, tails], axis=1)
 
 
 @dataclass(frozen=True, eq=False)

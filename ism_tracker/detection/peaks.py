@@ -17,4 +17,5 @@ def find_peaks(votes: Array, floor: float, allowed: Array, limit: int) -> tuple[
     found = np.flatnonzero((votes > floor) & (votes >= cv2.dilate(votes, _NEIGHBOURS)))
     heights = votes.ravel()[found]
     best = np.argsort(-heights, kind="stable")[:limit]
-    return np.stack(np.divmod(found[best], votes.shape[1])[::-1], axis=1), heights[best]
+    rows, columns = np.divmod(found[best], votes.shape[1])
+    return np.array([columns, rows]).T, heights[best]

@@ -89,15 +89,16 @@ class ShapeModel:
         hypotheses = self.voter.hypotheses(
             image, self.searched_from(settings), settings.max_detections
         )
-        hypotheses = replace(hypotheses, parts=cache(hypotheses.parts))
         strengths = self.calibration.strengths(hypotheses)
         scores = self.calibration.scores(strengths, hypotheses.labels)
         kept, _ = select(hypotheses, scores, image)
         confident = scores >= settings.min_score
         switches = switches_of(self.voter)
         if switches.description_length and self.has_masks and len(kept) > 1:
+            hypotheses = replace(hypotheses, parts=cache(hypotheses.parts))
             among = kept[:GAP_RANKS] if switches.largest_gap else kept[confident[kept]]
-            kept = kept[~np.isin(kept, self._ghosts(hypotheses, scores, among))]
+            for ghost in self._ghosts(hypotheses, scores, among):
+                kept = kept[kept != ghost]
         if switches.largest_gap:
             confident[:] = False
             confident[kept[: above_largest_gap(hypotheses.margins[kept])]] = True

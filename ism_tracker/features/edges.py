@@ -35,7 +35,7 @@ def patch_blocks(canvas: Image, colour: float) -> Iterator[Array]:
     columns, count = energy.shape[1], energy.size
     # With the rows end to end, a neighbour is a fixed number of cells away. At the sides it wraps
     # to the next row, which matters little on a canvas whose levels have borders.
-    shifts = [row * columns + column for row, column in np.ndindex(PATCH, PATCH)]
+    shifts = [row * columns + column for row in range(PATCH) for column in range(PATCH)]
     lead = shifts[-1] // 2
     flat = np.zeros((ORIENTATIONS, count + 2 * lead), np.float32)
     np.minimum(gradients.reshape(ORIENTATIONS, -1), CAP, out=flat[:, lead : lead + count])

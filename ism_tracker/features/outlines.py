@@ -25,15 +25,20 @@ def describe_outlines(image: Image, boxes: Array, margin: float, colour: float =
     unsigned = signed[:ORIENTATIONS] + signed[ORIENTATIONS:]
     energy = (unsigned**2).sum(axis=0)
     strength = np.log(np.sqrt(energy)[None] + FLOOR)
-    energy = energy @ neighbour_pooling(GRID) + WHOLE_CROP * energy.mean(axis=1)[:, None]
+    energy = energy @ neighbour_pooling(GRID) + WHOLE_CROP * _means(energy)
     gain = 1 / (np.sqrt(energy) + FLOOR)
     parts = (
-        (strength - strength.mean(axis=2, keepdims=True)) * STRENGTH_WEIGHT,
+        (strength - _means(strength)) * STRENGTH_WEIGHT,
         np.minimum(unsigned * gain, CAP),
         np.minimum(signed * gain, CAP) * SIGNED_WEIGHT,
         _pooled(chroma_channels(strip), CHROMA_GRID) * (colour * CHROMA_WEIGHT),
     )
-    return np.hstack([part.transpose(1, 0, 2).reshape(len(boxes), -1) for part in parts])
+    return np.concatenate([part.swapaxes(0, 1).reshape(len(boxes), -1) for part in parts], axis=1)
+
+
+def _means(values: Array) -> Array:
+    """Along the last axis. `mean` itself takes longer to start than to run."""
+    return np.add.reduce(values, axis=-1, keepdims=True) / values.shape[-1]
 
 
 def _pooled(channels: Array, grid: int) -> Array:
