@@ -7,10 +7,11 @@ import time
 
 import cv2
 import drawn
+import numpy as np
 import pytest
 
 from ism_tracker import IsmError, teach
-from ism_tracker.cores.processes import in_processes
+from ism_tracker.cores.processes import _Post, in_processes
 from ism_tracker.cores.workers import in_order, on_all_cores
 from ism_tracker.io.model_file import to_archive
 
@@ -50,6 +51,18 @@ def test_results_come_in_order_and_before_the_inputs_error(set_threads, threads,
     with pytest.raises(OSError, match="cut short"):
         results.extend(spread(square, items()))
     assert results == [(number, number**2) for number in range(9)]
+
+
+def test_arrays_reach_the_workers_whole_also_if_too_large_to_share(set_threads, monkeypatch):
+    set_threads(2)
+    monkeypatch.setattr(_Post, "SLOT_BYTES", 1000)
+    random = np.random.default_rng(0)
+    items = [
+        [random.integers(256, size=size, dtype=np.uint8) for size in sizes]
+        for sizes in random.integers(1, 1200, (40, 2))
+    ]
+    for item, result in in_processes(np.concatenate, items):
+        assert np.array_equal(result, np.concatenate(item))
 
 
 def test_a_killed_worker_is_an_error(set_threads):

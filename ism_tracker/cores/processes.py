@@ -25,7 +25,7 @@ _post: "_Post"
 
 
 class _Post:
-    """Carries items to forks through shared memory. A pipe takes half as long as detection."""
+    """Carries items to forks through shared memory. A pipe is too slow for frames."""
 
     SLOT_BYTES = 64 << 20
 

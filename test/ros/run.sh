@@ -2,7 +2,7 @@
 # Runs the ROS tests, or a benchmark, cut off from every network.
 #   test/ros/run.sh                       all ROS tests
 #   test/ros/run.sh -k viewer             pytest's arguments
-#   test/ros/run.sh python -m benchmarks.ros_pipeline
+#   test/ros/run.sh python -m benchmarks.ros_speed
 set -eo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)

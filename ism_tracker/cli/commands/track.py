@@ -54,10 +54,8 @@ def run(arguments: argparse.Namespace) -> None:
         detect = _with_model(arguments.model, settings["detector"])
         detected = streams.worked_frames(detect, source, quiet=results.printed)
     else:
-        boxes, read = (
-            _from_file(arguments, source),
-            streams.frames_of(source, quiet=results.printed),
-        )
+        boxes = _from_file(arguments, source)
+        read = streams.frames_of(source, quiet=results.printed)
         detected = ((frame, boxes.get(frame.number, [])) for frame in read)
     frames, last_id = 0, 0
     with results:
