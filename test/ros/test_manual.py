@@ -93,16 +93,18 @@ def test_each_run_line_works(words, rig, installed, checkout, home):
         rig.publisher(Image, "/image_raw")
 
 
-@pytest.mark.parametrize("page", ["nodes.md", "../README.md"])
-def test_the_subscriber_prints_id_label_and_corners(page, rig):
-    program = code_in(page, "create_subscription")
+def test_the_subscriber_prints_id_label_and_corners(rig):
+    program = code_in("nodes.md", "create_subscription")
+    assert program == code_in("../README.md", "create_subscription")
     assert len([line for line in program.splitlines() if line]) <= 10
     node = rig.run(sys.executable, "-u", "-c", program)
     message = found(1, (10, 20, 50, 80))
     message.detections[0].id = "3"
     tracks = rig.publisher(Detection2DArray, "/tracks")
     feed(lambda _: tracks.publish(message), lambda: "3 mug 10.0 20.0 50.0 80.0" in node.log)
-    node.stop(9)
+    # A killed process leaves its shared-memory port behind, for a later test's node to inherit.
+    node.stop()
+    rig.processes.remove(node)  # So short a program ends in a traceback.
 
 
 def fill(message, fields):
