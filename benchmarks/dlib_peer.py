@@ -33,7 +33,7 @@ class DlibDetector:
             for each in picture.instances:
                 # dlib cannot ignore an object, and refuses one that is too small for its window.
                 if each.ignored or self.zoom * boxes.sizes(np.array(each.box)) < 0.9 * WINDOW:
-                    image[boxes.pixel_bounds(each.box, *image.shape[1::-1])] = 128
+                    boxes.cut_out(image, each.box)[:] = 128
                 else:
                     usable.append(each.box)
             own = self.zoom * boxes.stack(usable)

@@ -16,11 +16,11 @@ from benchmarks.common import data_folder, print_table, seconds
 from benchmarks.dlib_peer import DlibDetector
 from benchmarks.inputs import TENFOLD, lengthened_truth, street_frames
 from benchmarks.still_sets import still_set
+from benchmarks.streets import TAUGHT, caltech_cars
 from ism_tracker import Detection, Detector, Model, Recognizer, inspect_model, teach
 from ism_tracker.detection.rotation import TURNS
 from ism_tracker.evaluation.detections import DetectionScorer
 from ism_tracker.evaluation.tracks import score_tracks
-from ism_tracker.io.annotations import read_dataset
 from ism_tracker.io.bags.writing import write_bag
 from ism_tracker.io.frames import open_frames
 from ism_tracker.io.mot import read_mot
@@ -37,8 +37,7 @@ BAG_FRAMES = 60
 def model(features: str) -> Model:
     """Cars for `patches`, as in the thesis, and otherwise horses."""
     if features == "patches":
-        cars = list(read_dataset(data_folder() / "caltech_cars").pictures())
-        return teach(cars[:50], features=features)
+        return teach(caltech_cars(data_folder())[:TAUGHT], features=features)
     return teach(still_set("horses").first(30), features=features)
 
 

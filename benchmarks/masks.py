@@ -46,7 +46,7 @@ def grabcut(pictures: Sequence[Picture]) -> list[str]:
         left, top, right, bottom = map(int, instance.box)
         labels, box = np.zeros(extent[::-1], np.uint8), (left, top, right - left, bottom - top)
         cv2.grabCut(picture.image, labels, box, None, None, _GRABCUT_ROUNDS, cv2.GC_INIT_WITH_RECT)
-        mask = labels[geometry.pixel_bounds(instance.box, *extent)] % 2 == 1
+        mask = geometry.cut_out(labels, instance.box) % 2 == 1
         overlaps.append(mask_iou(Detection(instance.box, mask=mask), instance, *extent) or 0.0)
 
     taking = np.mean([seconds(partial(cut, picture)) for picture in pictures])

@@ -109,10 +109,8 @@ def frames(case: Case) -> Iterator[Any]:
     """The demo scene, stretched to the case's size."""
     scene = Scene(0)
     for index in range(FRAMES):
-        header, image = (
-            header_at(100 + index / RATE),
-            cv2.resize(scene.picture(index).image, case.size),
-        )
+        header = header_at(100 + index / RATE)
+        image = cv2.resize(scene.picture(index).image, case.size)
         if case.compressed:
             data = as_bytes(cv2.imencode(".jpg", image)[1])
             yield CompressedImage(header=header, format="jpeg", data=data)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -26,7 +26,7 @@ def in_order(
 
     A worker starts no workers of its own.
     """
-    count = min(most, cv2.getNumThreads())
+    count = min(most, cv2.getNumThreads(), len(items) if isinstance(items, Sized) else most)
     if count < 2 or threading.current_thread().name.startswith(_NAME):
         yield from ((item, work(item)) for item in items)
         return
@@ -67,4 +67,4 @@ def submitted(
 
 def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """The result for each item, in order."""
-    return [result for _, result in in_order(work, items, min(len(items), MOST_WORKERS))]
+    return [result for _, result in in_order(work, items)]

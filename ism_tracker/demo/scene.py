@@ -88,10 +88,7 @@ class Scene:
         height, width = self._tower.shape[:2]
         left = round(self._tower_place * self._size[0] - width / 2)
         _paste(image, owners, -1, self._tower, np.array([left, 0, left + width, height]))
-        masks = [
-            owners[boxes.pixel_bounds(box, *self._size)] == number
-            for number, box in enumerate(places)
-        ]
+        masks = [boxes.cut_out(owners, box) == number for number, box in enumerate(places)]
         shares = [int(mask.sum()) / max(area, 1) for mask, area in zip(masks, areas, strict=True)]
         return image, masks, shares
 

@@ -18,7 +18,6 @@ class VoteTable:
     """The votes of some views, side by side at each knot that any of them has."""
 
     def __init__(self, views: Sequence[View]) -> None:
-        self.views = tuple(views)
         self.extents = np.array([view.extent for view in views])
         self._sheets = [
             _Sheet(views[start : start + _MOST_LANES])

@@ -23,7 +23,7 @@ def held_box(image: Image) -> Box:
     marks = np.full((height, width), cv2.GC_BGD, np.uint8)
     for share, mark in ((AT_MOST, cv2.GC_PR_BGD), (LIKELY, cv2.GC_PR_FGD), (SURELY, cv2.GC_FGD)):
         square = boxes.from_centres(middle, np.full(2, share * WORKING_SIDE))
-        marks[boxes.pixel_bounds(square, width, height)] = mark
+        boxes.cut_out(marks, square)[:] = mark
     cv2.setRNGSeed(0)
     cv2.grabCut(small, marks, None, None, None, 4, cv2.GC_INIT_WITH_MASK)
     mask = np.isin(marks, (cv2.GC_FGD, cv2.GC_PR_FGD)).astype(np.uint8)

@@ -103,7 +103,7 @@ def _evidence(image: Image, detection: Detection, faces: Array) -> Markup:
     assert evidence is not None
     draw_detections(drawn, [detection], evidence=True)
     box = np.array(detection.bounds)
-    around = geometry.as_box(box + 0.2 * geometry.sizes(box) * np.array([-1, -1, 1, 1]))
+    around = box + 0.2 * geometry.sizes(box) * np.array([-1, -1, 1, 1])
     crop = geometry.cut_out(drawn, around)
     given = np.bincount(evidence.entries, evidence.weights, len(faces))
     best = [entry for entry in np.argsort(-given)[:_SHOWN_ENTRIES].tolist() if given[entry]]

@@ -99,9 +99,9 @@ class _DenseProbe:
         for level in range(len(survey.layout.places)):
             points, cells = self._level(survey, level)
             hidden = within(points, taken).reshape(cells.shape[:2])
+            flat = cells.reshape(-1, *cells.shape[2:])
             for view in self.voter.proposer.views:
                 if view.label == label:
-                    flat = cells.reshape(-1, *cells.shape[2:])
                     cast = survey.codebook.cast(flat, view.votes[..., None])
                     planes = np.reshape(list(cast), (-1, *hidden.shape))
                     planes = np.where(hidden, np.minimum(planes, 0), planes)

@@ -9,9 +9,7 @@ from typing import TypeAlias
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.frames import FrameSource
 from ism_tracker.io.images import JPEG_SUFFIXES, is_image, write_image
-from ism_tracker.io.video import (
-    VIDEO_SUFFIXES,
-)
+from ism_tracker.io.video import VIDEO_SUFFIXES
 from ism_tracker.io.video_writing import open_video
 from ism_tracker.vocabulary.arrays import Array
 from ism_tracker.vocabulary.errors import InputError

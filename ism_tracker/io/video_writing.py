@@ -10,11 +10,7 @@ import cv2
 import numpy as np
 
 from ism_tracker.io.outputs import DamagedStreamError, atomic_path
-from ism_tracker.io.video import (
-    count_packets,
-    name_for_ffmpeg,
-    quiet_codecs,
-)
+from ism_tracker.io.video import count_packets, name_for_ffmpeg, quiet_codecs
 from ism_tracker.vocabulary.arrays import Image
 from ism_tracker.vocabulary.errors import InputError
 

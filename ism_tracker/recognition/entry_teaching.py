@@ -8,12 +8,7 @@ from ism_tracker.cores.workers import in_order
 from ism_tracker.features.dense import DenseCodebook
 from ism_tracker.features.kernel import Gaussian
 from ism_tracker.recognition.answers import Confidence
-from ism_tracker.recognition.entries import (
-    Embedding,
-    EntryClassifier,
-    describe,
-    margins_of,
-)
+from ism_tracker.recognition.entries import Embedding, EntryClassifier, describe, margins_of
 from ism_tracker.recognition.specimens import (
     MISFRAMED,
     draw_specimens,

@@ -1,6 +1,5 @@
 """What all nodes have in common."""
 
-import logging
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -13,8 +12,6 @@ from ism_tracker.ros import parameters
 from ism_tracker.ros.inputs import QUEUE
 from ism_tracker.ros.logs import RosLog
 from ism_tracker.settings.declaration import Settings
-
-logger = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 1.5
 

@@ -47,11 +47,12 @@ def learn_dense(material: Material, codebook: DenseCodebook, progress: Progress)
     progress("Learning from mistakes", 0.7)
     # Each scene is searched by votes that have not seen it, so the verifier meets real mistakes.
     share = round(_CANDIDATES * material.effort / len(surveys))
-    searches = list(zip(material.scenes, surveys, material.scene_folds, strict=True))
-    candidates = on_all_cores(
-        lambda it: _candidates(it[1], proposers[it[2]], len(it[0].picture.instances), share),
-        searches,
-    )
+
+    def search(index: int) -> Candidates | None:
+        objects = len(material.scenes[index].picture.instances)
+        return _candidates(surveys[index], proposers[material.scene_folds[index]], objects, share)
+
+    candidates = on_all_cores(search, range(len(surveys)))
     learned = _learn_verifiers(material, samples, candidates, codebook.sharpness)
     verifiers = [learned[fold] for fold in range(FOLDS + 1)]
     progress("Checking on held-out pictures", 0.9)

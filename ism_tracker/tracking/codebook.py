@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.boxes import pixel_bounds
+from ism_tracker.vocabulary.boxes import cut_out
 
 ROWS, COLUMNS = 40, 24
 _TONES = 10
@@ -47,10 +47,9 @@ _DITHER = ((7 * np.arange(COLUMNS) + 11 * np.arange(ROWS)[:, None]) % _FINE).ast
 
 def entries_in(image: Image, boxes: Array) -> Array:
     """(n, 2, ROWS, COLUMNS) int16: the two entries at each point of n > 0 boxes."""
-    height, width = image.shape[:2]
     crops = np.zeros((len(boxes), 2 * (ROWS + 2), 2 * COLUMNS, 3), np.uint8)
     for crop, box in zip(crops, boxes.tolist(), strict=True):
-        pixels = image[pixel_bounds(box, width, height)]
+        pixels = cut_out(image, box)
         if pixels.size > 3:  # OpenCV 4.5 refuses a slice of one pixel
             cv2.resize(pixels, crop.shape[1::-1], dst=crop)
     sheet = cv2.resize(

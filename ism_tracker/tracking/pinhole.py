@@ -49,7 +49,7 @@ class Pinhole:
         rows, columns = depth.shape
         scaled = np.array(box) * np.tile([columns / self.width, rows / self.height], 2)
         middle = boxes.from_centres(boxes.centres(scaled), boxes.extents(scaled) * MIDDLE)
-        readings = depth[boxes.pixel_bounds(middle, columns, rows)]
+        readings = boxes.cut_out(depth, middle)
         readings = readings[~np.isnan(readings)]
         return float(np.median(readings)) if readings.size else math.nan
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.boxes import Box, as_box, corners, pixel_bounds
+from ism_tracker.vocabulary.boxes import Box, as_box, corners, cut_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,5 +69,5 @@ def instance_image(detections: Sequence[Detection], width: int, height: int) -> 
     owners = np.full((height, width), -1, np.int32)
     for index, detection in reversed(list(enumerate(detections))):
         if detection.mask is not None:
-            owners[pixel_bounds(detection.bounds, width, height)][detection.mask] = index
+            cut_out(owners, detection.bounds)[detection.mask] = index
     return owners

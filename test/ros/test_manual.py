@@ -102,7 +102,7 @@ def test_the_subscriber_prints_id_label_and_corners(rig):
     message.detections[0].id = "3"
     tracks = rig.publisher(Detection2DArray, "/tracks")
     feed(lambda _: tracks.publish(message), lambda: "3 mug 10.0 20.0 50.0 80.0" in node.log)
-    # A killed process leaves its shared-memory port behind, for a later test's node to inherit.
+    # Stopped in order: later tests' nodes have gone without images after it was killed.
     node.stop()
     rig.processes.remove(node)  # So short a program ends in a traceback.
 

@@ -50,9 +50,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     def look(frame: "Frame") -> tuple[list["Recognition"], list["Recognition"]]:
         """The objects, and the answer for the whole image where there are none."""
-        found = recognizer.find(frame.image) if arguments.scene else []
-        whole = [] if found else [recognizer.recognize(frame.image)]
-        return (found, whole) if arguments.scene else (whole, [])
+        if not arguments.scene:
+            return [recognizer.recognize(frame.image)], []
+        found = recognizer.find(frame.image)
+        return found, [] if found else [recognizer.recognize(frame.image)]
 
     images, named, clip = 0, 0, ""
     with results:
