@@ -11,7 +11,7 @@ from ism_tracker.evaluation.detections import DetectionScorer
 from ism_tracker.evaluation.uiuc import best_f_measure, equal_error_rate, rank_uiuc
 from ism_tracker.io.images import read_image
 from ism_tracker.io.uiuc import read_uiuc
-from ism_tracker.vocabulary.pictures import Picture
+from ism_tracker.types.pictures import Picture
 
 TASKS = [(name, count) for name in ("horses", "raccoon", "white cells") for count in (10, 100)]
 TASKS.append(("faces", 18))

@@ -15,7 +15,7 @@ from benchmarks.inputs import street_frames
 from benchmarks.still_sets import StillSet, still_set
 from ism_tracker import Detector, Instance, Picture, teach
 from ism_tracker.io.images import list_images, read_image
-from ism_tracker.vocabulary.arrays import Image
+from ism_tracker.types.arrays import Image
 
 FRAME_SIZES = ((320, 240), (640, 480), (1280, 720), (1920, 1080))
 

@@ -9,10 +9,10 @@ import dlib
 import numpy as np
 
 from benchmarks import THREADS
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.observations import Detection
-from ism_tracker.vocabulary.pictures import Picture
+from ism_tracker.types import boxes
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.detections import Detection
+from ism_tracker.types.pictures import Picture
 
 WINDOW = 80
 """The smallest object that dlib finds without enlarging the image, in pixels."""

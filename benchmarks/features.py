@@ -24,8 +24,8 @@ from ism_tracker.evaluation.tracks import score_tracks
 from ism_tracker.io.bags.writing import write_bag
 from ism_tracker.io.frames import open_frames
 from ism_tracker.io.mot import read_mot
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.pictures import Frame
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.pictures import Frame
 
 Work = Callable[[], object]
 

@@ -21,14 +21,14 @@ from ism_tracker import Detector, teach
 from ism_tracker.api.following import Follower
 from ism_tracker.evaluation.detections import DetectionScorer
 from ism_tracker.evaluation.following import score_following
-from ism_tracker.following.views import ViewCollector
+from ism_tracker.following.collect import ViewCollector
 from ism_tracker.io.frames import open_frames
 from ism_tracker.io.mot import read_mot
 from ism_tracker.io.otb import read_otb
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.boxes import Box
-from ism_tracker.vocabulary.pictures import Instance, Picture
+from ism_tracker.types import boxes
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.boxes import Box
+from ism_tracker.types.pictures import Instance, Picture
 
 Clip = tuple[str, Sequence[Image], Array]
 Follow = Callable[[Sequence[Image], Box], Iterator[Box | None]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.common import data_folder
 from ism_tracker.io.frames import open_frames
-from ism_tracker.vocabulary.arrays import Image
+from ism_tracker.types.arrays import Image
 
 TENFOLD = (2024, 1518)
 """Ten times the pixels of 640x480."""

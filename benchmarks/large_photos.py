@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.common import print_table, seconds
 from ism_tracker import teach
 from ism_tracker.demo.scene import LABEL, Scene
-from ism_tracker.io.annotations import read_dataset
+from ism_tracker.io.datasets import read_dataset
 from ism_tracker.io.images import write_image
 
 PHOTOS, DISTINCT = 2000, 8

@@ -11,7 +11,7 @@ from benchmarks.common import print_table, seconds
 from benchmarks.still_sets import still_set
 from ism_tracker import Detection, Detector, Picture, teach
 from ism_tracker.evaluation.detections import DetectionScorer, mask_iou
-from ism_tracker.vocabulary import boxes as geometry
+from ism_tracker.types import boxes as geometry
 
 _GRABCUT_ROUNDS, _TIMED = 5, 15
 

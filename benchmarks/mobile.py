@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.common import data_folder
 from ism_tracker.io.folders import natural_order
 from ism_tracker.io.images import read_image
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image
 
 WIDTH, HEIGHT = 640, 480
 OBJECTS = 4

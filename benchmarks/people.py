@@ -11,8 +11,8 @@ from benchmarks.common import data_folder, print_table
 from benchmarks.dlib_peer import WINDOW, DlibDetector
 from benchmarks.tracking_runs import SEQUENCES, Ours, Peer, Trial, run_trials
 from ism_tracker import Detection, Detector, Model, Picture, teach
-from ism_tracker.io.annotations import Dataset, read_dataset
-from ism_tracker.vocabulary.arrays import Image
+from ism_tracker.io.datasets import Dataset, read_dataset
+from ism_tracker.types.arrays import Image
 
 _PICTURES = 10
 """Some 60 people. With three times as many, dlib trains for over four minutes."""

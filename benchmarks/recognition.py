@@ -17,12 +17,12 @@ from benchmarks.common import data_folder, print_table, seconds
 from benchmarks.mobile import Mobile, labels, mask_of, views_of
 from ism_tracker import Detector, Follower, Model, teach
 from ism_tracker.api.recognizer import Recognizer
+from ism_tracker.baselines.sift_nca.classifier import VARIANTS, SiftClassifier, descriptors_of
 from ism_tracker.io.images import list_images, read_image
 from ism_tracker.recognition.answers import Recognition
-from ism_tracker.recognition.sift import VARIANTS, SiftClassifier, descriptors_of
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.boxes import Box, cut_out, iou
-from ism_tracker.vocabulary.pictures import Instance, Picture
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.boxes import Box, cut_out, iou
+from ism_tracker.types.pictures import Instance, Picture
 
 RECOGNIZERS: dict[str, dict[str, Any]] = {
     "edges": {"features": "edges"},

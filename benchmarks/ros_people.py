@@ -21,7 +21,7 @@ from ism_tracker.io.frames import open_frames
 from ism_tracker.io.mot import mot_row, read_mot
 from ism_tracker.io.sinks import open_sink
 from ism_tracker.ros.messages import image_message, track_of
-from ism_tracker.vocabulary.tracks import Track
+from ism_tracker.types.tracks import Track
 
 TAUGHT_ON = ("TUD-Stadtmitte", "PETS09-S2L1", "MOT16-11a")
 FIRST_STAMP = 10_000

@@ -25,7 +25,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Header
 
 from ism_tracker.ros.messages import SECOND, image_message, stamp_of
-from ism_tracker.vocabulary.arrays import Image
+from ism_tracker.types.arrays import Image
 
 ROOT = Path(__file__).parent.parent
 IMAGE_PROFILE = {"FASTRTPS_DEFAULT_PROFILES_FILE": str(ROOT / "config" / "fastdds_images.xml")}

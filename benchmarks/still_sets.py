@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from benchmarks.common import data_folder
-from ism_tracker.io.annotations import read_dataset
+from ism_tracker.io.datasets import read_dataset
 from ism_tracker.io.images import read_image
-from ism_tracker.vocabulary.pictures import Instance, Picture
+from ism_tracker.types.pictures import Instance, Picture
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ism_tracker.io.annotations import read_dataset
+from ism_tracker.io.datasets import read_dataset
 from ism_tracker.io.mot import MotTable
-from ism_tracker.vocabulary import boxes as geometry
-from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.boxes import Box
-from ism_tracker.vocabulary.pictures import Picture
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.boxes import Box
+from ism_tracker.types.pictures import Picture
 
 TAUGHT = 50
 HEIGHT, KERB, CAR_LENGTH = 200, 120, 180

@@ -14,13 +14,13 @@ import numpy as np
 from benchmarks.common import data_folder, print_table, seconds
 from benchmarks.streets import TAUGHT, caltech_cars
 from ism_tracker import Detection, Detector, Model, teach
-from ism_tracker.detection.patch_voter import PatchVoter
+from ism_tracker.baselines.clark2005.codebook import MATCH, OBJECT_SIZE
+from ism_tracker.baselines.clark2005.voter import PatchVoter
 from ism_tracker.evaluation.uiuc import rank_uiuc
-from ism_tracker.features.patches import MATCH, OBJECT_SIZE
 from ism_tracker.inspection.entries import entropies, measure_usage, patch_pictures
 from ism_tracker.io.images import read_image
 from ism_tracker.io.uiuc import read_uiuc
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image
 
 BASELINE: dict[str, Any] = {
     "vote_weights": "thesis",

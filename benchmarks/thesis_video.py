@@ -15,11 +15,11 @@ from benchmarks.common import data_folder, print_table
 from benchmarks.streets import TAUGHT, Clip, caltech_cars, table_of, traffic
 from benchmarks.thesis import switched, taught, top_ten
 from ism_tracker import Detection, Detector, Tracker, teach
-from ism_tracker.evaluation.grades import GRADES, grade_objects
+from ism_tracker.baselines.clark2005.grades import GRADES, grade_objects
 from ism_tracker.io.config import read_config
 from ism_tracker.io.frames import open_frames
 from ism_tracker.settings.tracker import TrackerSettings
-from ism_tracker.vocabulary import boxes as geometry
+from ism_tracker.types import boxes as geometry
 
 PRESET = Path(__file__).parents[1] / "config" / "thesis_tracker.yaml"
 _RATE, _CARS = 30, 8

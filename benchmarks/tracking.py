@@ -29,8 +29,8 @@ from benchmarks.tracking_runs import (
 from ism_tracker import Detection, Detector, teach
 from ism_tracker.io.config import read_config
 from ism_tracker.settings.tracker import TrackerSettings
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.boxes import as_box, pixel_bounds
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.boxes import as_box, pixel_bounds
 
 Maker = Callable[[float], Contestant]
 THESIS = Path(__file__).parents[1] / "config" / "thesis_tracker.yaml"

@@ -14,8 +14,8 @@ from ism_tracker.api.boxes_file import detections_by_frame
 from ism_tracker.evaluation.tracks import TrackScores, score_tracks
 from ism_tracker.io.frames import open_frames
 from ism_tracker.io.mot import MotTable, read_mot
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.boxes import stack
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.boxes import stack
 
 SEQUENCES = ("TUD-Campus", "TUD-Stadtmitte", "PETS09-S2L1", "MOT16-11a")
 PEERS = {

@@ -12,31 +12,31 @@ if TYPE_CHECKING:
     from ism_tracker.api.model import Model as Model
     from ism_tracker.api.recognizer import Recognizer as Recognizer
     from ism_tracker.api.teaching import teach as teach
-    from ism_tracker.following.views import ViewCollector as ViewCollector
+    from ism_tracker.following.collect import ViewCollector as ViewCollector
     from ism_tracker.recognition.answers import Recognition as Recognition
     from ism_tracker.tracking.tracker import Tracker as Tracker
-    from ism_tracker.vocabulary.errors import IsmError as IsmError
-    from ism_tracker.vocabulary.observations import Detection as Detection
-    from ism_tracker.vocabulary.observations import Evidence as Evidence
-    from ism_tracker.vocabulary.pictures import Instance as Instance
-    from ism_tracker.vocabulary.pictures import Picture as Picture
-    from ism_tracker.vocabulary.tracks import Track as Track
+    from ism_tracker.types.detections import Detection as Detection
+    from ism_tracker.types.detections import Evidence as Evidence
+    from ism_tracker.types.errors import IsmError as IsmError
+    from ism_tracker.types.pictures import Instance as Instance
+    from ism_tracker.types.pictures import Picture as Picture
+    from ism_tracker.types.tracks import Track as Track
 
 # Names load on first use: a node or `--help` should not wait for libraries that it never calls.
 _HOMES = {
-    "Detection": "vocabulary.observations",
+    "Detection": "types.detections",
     "Detector": "api.detector",
-    "Evidence": "vocabulary.observations",
+    "Evidence": "types.detections",
     "Follower": "api.following",
-    "Instance": "vocabulary.pictures",
-    "IsmError": "vocabulary.errors",
+    "Instance": "types.pictures",
+    "IsmError": "types.errors",
     "Model": "api.model",
-    "Picture": "vocabulary.pictures",
+    "Picture": "types.pictures",
     "Recognition": "recognition.answers",
     "Recognizer": "api.recognizer",
-    "Track": "vocabulary.tracks",
+    "Track": "types.tracks",
     "Tracker": "tracking.tracker",
-    "ViewCollector": "following.views",
+    "ViewCollector": "following.collect",
     "inspect_model": "api.inspecting",
     "teach": "api.teaching",
 }

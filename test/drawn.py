@@ -5,7 +5,7 @@ import numpy as np
 
 from ism_tracker import Instance, Picture
 from ism_tracker.evaluation.detections import DetectionScorer
-from ism_tracker.teaching.clutter import draw_clutter
+from ism_tracker.training.negatives import draw_clutter
 
 OUTLINES = {
     "flag": [(0, 0), (1, 0.22), (0.2, 0.5), (0.2, 1), (0, 1)],

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ism_tracker.io.frames import open_frames
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 WIDTH, HEIGHT = 200, 120
 PHOTOS = {

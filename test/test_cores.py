@@ -11,9 +11,8 @@ import numpy as np
 import pytest
 
 from ism_tracker import IsmError, teach
-from ism_tracker.cores.processes import _Post, in_processes
-from ism_tracker.cores.workers import in_order, on_all_cores
 from ism_tracker.io.model_file import to_archive
+from ism_tracker.parallel import _Post, in_order, in_processes, on_all_cores
 
 
 @pytest.fixture
@@ -73,7 +72,7 @@ def test_a_killed_worker_is_an_error(set_threads):
 
 def test_workers_end_with_a_killed_command():
     program = """import cv2, itertools, os
-from ism_tracker.cores.processes import in_processes
+from ism_tracker.parallel import in_processes
 cv2.setNumThreads(3)
 for _, worker in in_processes(lambda _: os.getpid(), itertools.count()):
     print(worker, flush=True)"""

@@ -7,11 +7,12 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "ism_tracker"
 LAYERS = [
-    {"vocabulary"},
-    {"settings", "cores"},
-    {"features"},
-    {"detection"},
-    {"teaching", "recognition", "tracking", "following"},
+    {"types"},
+    {"settings", "parallel"},
+    {"features", "geometry"},
+    {"detection", "masks"},
+    {"training", "recognition", "tracking", "following"},
+    {"baselines"},
     {"io", "drawing", "evaluation", "inspection", "demo"},
     {"api"},
     {"ros", "cli"},

@@ -4,9 +4,9 @@ import logging
 
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.mot import read_mot
-from ism_tracker.tracking.observed import as_probabilities
-from ism_tracker.vocabulary.boxes import as_box
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.tracking.measurements import as_probabilities
+from ism_tracker.types.boxes import as_box
+from ism_tracker.types.detections import Detection
 
 logger = logging.getLogger(__name__)
 

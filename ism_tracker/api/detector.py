@@ -4,12 +4,12 @@ from functools import partial
 from typing import Any
 
 from ism_tracker.api.model import Model
-from ism_tracker.cores.blas import OneBlasThread
 from ism_tracker.detection.rotation import detect_turned
 from ism_tracker.io.folders import PathLike
+from ism_tracker.parallel import OneBlasThread
 from ism_tracker.settings.detector import DetectorSettings
-from ism_tracker.vocabulary.arrays import Array, as_bgr
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.types.arrays import Array, as_bgr
+from ism_tracker.types.detections import Detection
 
 
 class Detector:

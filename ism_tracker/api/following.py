@@ -7,14 +7,14 @@ from typing import Any, Protocol
 import numpy as np
 
 from ism_tracker.following.choice import PATIENCE, Candidate, Choice
-from ism_tracker.following.pursuit import Pursuit
+from ism_tracker.following.long_term import Pursuit
 from ism_tracker.settings.declaration import unknown_name
 from ism_tracker.settings.follower import FollowerSettings
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.arrays import Image, as_bgr
-from ism_tracker.vocabulary.boxes import Box
-from ism_tracker.vocabulary.errors import InputError
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.types import boxes
+from ism_tracker.types.arrays import Image, as_bgr
+from ism_tracker.types.boxes import Box
+from ism_tracker.types.detections import Detection
+from ism_tracker.types.errors import InputError
 
 LOYAL_FRAMES = 90
 """How long a lost object is waited for before another of its kind, seen all along, is taken."""

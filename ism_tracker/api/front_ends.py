@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from ism_tracker.features.patches import OBJECT_SIZE
+from ism_tracker.baselines.clark2005.codebook import OBJECT_SIZE
+from ism_tracker.baselines.clark2005.training import learn_patches
 from ism_tracker.settings.teaching import TeachingSettings
-from ism_tracker.teaching.edge_codebook import learn_edge_codebook
-from ism_tracker.teaching.learned import learn_dense
-from ism_tracker.teaching.material import Learned, Material, Progress
-from ism_tracker.teaching.patches import learn_patches
-from ism_tracker.vocabulary.errors import MissingExtraError
+from ism_tracker.training.augmented_set import Learned, Material, Progress
+from ism_tracker.training.dense_voter import learn_dense
+from ism_tracker.training.edge_codebook import learn_edge_codebook
+from ism_tracker.types.errors import MissingExtraError
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def _learn_deep(material: Material, settings: TeachingSettings, progress: Progre
     if not deep_installed():
         raise MissingExtraError("--features deep", "deep")
     from ism_tracker.io.weights import read_weights
-    from ism_tracker.teaching.deep_codebook import learn_deep_codebook
+    from ism_tracker.training.deep_codebook import learn_deep_codebook
 
     return learn_dense(
         material, learn_deep_codebook(material, read_weights(settings.weights)), progress

@@ -13,7 +13,7 @@ from ism_tracker.inspection.markup import Markup, page, table, tag
 from ism_tracker.inspection.stability import Stability, StabilityMeter
 from ism_tracker.io.outputs import DamagedStreamError
 from ism_tracker.io.stock import stock_photos
-from ism_tracker.vocabulary.pictures import Frame, Picture
+from ism_tracker.types.pictures import Frame, Picture
 
 logger = logging.getLogger(__name__)
 

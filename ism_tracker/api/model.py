@@ -8,8 +8,8 @@ from ism_tracker.io.folders import PathLike
 from ism_tracker.io.model_file import from_archive, read_model, to_archive
 from ism_tracker.io.outputs import atomic_path
 from ism_tracker.settings.teaching import TeachingSettings
-from ism_tracker.teaching.lesson import Lesson
-from ism_tracker.teaching.report import Report
+from ism_tracker.training.dataset import Lesson
+from ism_tracker.training.report import Report
 
 if TYPE_CHECKING:
     from ism_tracker.recognition.answers import Classifier

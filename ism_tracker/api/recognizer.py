@@ -8,19 +8,19 @@ import numpy as np
 
 from ism_tracker.api.detector import Detector
 from ism_tracker.api.model import Model
-from ism_tracker.cores.blas import OneBlasThread
 from ism_tracker.io.folders import PathLike
+from ism_tracker.parallel import OneBlasThread
 from ism_tracker.recognition.answers import Recognition
 from ism_tracker.recognition.gathering import Gatherer
 from ism_tracker.recognition.search import Search
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.recognition import RecognizerSettings
-from ism_tracker.vocabulary import boxes as geometry
-from ism_tracker.vocabulary.arrays import Array, Image, as_bgr
-from ism_tracker.vocabulary.boxes import Box, cut_out
-from ism_tracker.vocabulary.errors import InputError
-from ism_tracker.vocabulary.observations import Detection
-from ism_tracker.vocabulary.pictures import Instance, Picture
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.arrays import Array, Image, as_bgr
+from ism_tracker.types.boxes import Box, cut_out
+from ism_tracker.types.detections import Detection
+from ism_tracker.types.errors import InputError
+from ism_tracker.types.pictures import Instance, Picture
 
 
 class Recognizer:

@@ -6,12 +6,11 @@ import numpy as np
 
 from ism_tracker.evaluation.detections import DetectionScorer
 from ism_tracker.settings.detector import DetectorSettings
-from ism_tracker.teaching.folds import NEVER_HELD_OUT
-from ism_tracker.teaching.material import STOCK
-from ism_tracker.teaching.report import LabelReport, Report
-from ism_tracker.teaching.teacher import Taught
-from ism_tracker.vocabulary import boxes as geometry
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.training.augmented_set import NEVER_HELD_OUT, STOCK
+from ism_tracker.training.detector import Taught
+from ism_tracker.training.report import LabelReport, Report
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.detections import Detection
 
 GOOD_ACCURACY = 0.9
 _FEW_EXAMPLES = 30

@@ -11,19 +11,24 @@ from tqdm import tqdm
 from ism_tracker.api.front_ends import FRONT_ENDS, deep_installed
 from ism_tracker.api.model import Model
 from ism_tracker.api.reporting import GOOD_ACCURACY, held_out_scores, report_on
-from ism_tracker.cores.blas import OneBlasThread
-from ism_tracker.io.annotations import Dataset, read_dataset
+from ism_tracker.io.datasets import Dataset, read_dataset
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.frames import open_frames
 from ism_tracker.io.model_file import to_archive
 from ism_tracker.io.stock import stock_photos
-from ism_tracker.recognition.teaching import learn_classifier
+from ism_tracker.parallel import OneBlasThread
 from ism_tracker.settings.teaching import TeachingSettings
-from ism_tracker.teaching.lesson import MAX_EXAMPLES, Lesson, prepare
-from ism_tracker.teaching.revision import backgrounds_worth_keeping, cleared, revised, worth_keeping
-from ism_tracker.teaching.teacher import Taught, teach_lesson
-from ism_tracker.vocabulary.errors import InputError, WeightsError
-from ism_tracker.vocabulary.pictures import Picture
+from ism_tracker.training.classifier import learn_classifier
+from ism_tracker.training.dataset import MAX_EXAMPLES, Lesson, prepare
+from ism_tracker.training.detector import Taught, teach_lesson
+from ism_tracker.training.incremental import (
+    backgrounds_worth_keeping,
+    cleared,
+    revised,
+    worth_keeping,
+)
+from ism_tracker.types.errors import InputError, WeightsError
+from ism_tracker.types.pictures import Picture
 
 logger = logging.getLogger(__name__)
 

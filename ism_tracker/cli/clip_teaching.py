@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 from ism_tracker.cli import streams
 from ism_tracker.cli.first_box import add_box, first_box
 from ism_tracker.cli.results import add_out
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 if TYPE_CHECKING:
-    from ism_tracker.vocabulary.pictures import Picture
+    from ism_tracker.types.pictures import Picture
 
 logger = logging.getLogger(__name__)
 
@@ -43,11 +43,11 @@ def is_clip(arguments: argparse.Namespace) -> bool:
 def clip_pictures(arguments: argparse.Namespace) -> "list[Picture]":
     """Follow the box through the clip, and give the views to teach from."""
     from ism_tracker.drawing.following import draw_followed
-    from ism_tracker.following.views import ViewCollector
+    from ism_tracker.following.collect import ViewCollector
     from ism_tracker.io.frames import open_frames
     from ism_tracker.io.outputs import DamagedStreamError, refuse_overwrite
     from ism_tracker.io.sinks import open_sink
-    from ism_tracker.vocabulary.observations import Detection
+    from ism_tracker.types.detections import Detection
 
     if len(arguments.label) > 1:
         raise InputError("one box shows one object: give one --label, and add others by --add-to")

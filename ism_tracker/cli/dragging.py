@@ -6,11 +6,11 @@ from typing import Any
 from matplotlib import pyplot
 from matplotlib.widgets import RectangleSelector
 
-from ism_tracker.following.pursuit import SMALLEST_SIDE
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.boxes import Box
-from ism_tracker.vocabulary.errors import InputError
-from ism_tracker.vocabulary.pictures import Frame
+from ism_tracker.following.long_term import SMALLEST_SIDE
+from ism_tracker.types import boxes
+from ism_tracker.types.boxes import Box
+from ism_tracker.types.errors import InputError
+from ism_tracker.types.pictures import Frame
 
 TITLE = "Drag a box around the object"
 _PAUSE = 0.03

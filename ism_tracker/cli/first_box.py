@@ -5,11 +5,11 @@ import logging
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 if TYPE_CHECKING:
-    from ism_tracker.vocabulary.boxes import Box
-    from ism_tracker.vocabulary.pictures import Frame
+    from ism_tracker.types.boxes import Box
+    from ism_tracker.types.pictures import Frame
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from types import ModuleType
 
 from ism_tracker import __version__
 from ism_tracker.cli import commands
-from ism_tracker.vocabulary.errors import IsmError
+from ism_tracker.types.errors import IsmError
 
 INTERRUPTED = 130
 

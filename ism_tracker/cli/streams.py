@@ -13,7 +13,7 @@ from ism_tracker.settings.declaration import Settings
 
 if TYPE_CHECKING:
     from ism_tracker.io.frames import FrameSource
-    from ism_tracker.vocabulary.pictures import Frame
+    from ism_tracker.types.pictures import Frame
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -119,6 +119,6 @@ def worked_frames(
     A frame's steps are too small to split well, so each core takes whole frames. A camera's next
     frame is not waited for.
     """
-    from ism_tracker.cores.processes import in_processes
+    from ism_tracker.parallel import in_processes
 
     return in_processes(work, frames_of(source, quiet=quiet), 1 if source.is_live else source.count)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ism_tracker.vocabulary.arrays import Array
+from ism_tracker.types.arrays import Array
 
 WIDTH, HEIGHT = 192, 264
 

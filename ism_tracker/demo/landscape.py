@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image
 
 _HAZE = np.array((226, 214, 204))
 _FIELDS = ((92, 168, 128), (104, 190, 176), (120, 200, 222), (76, 146, 96), (110, 166, 190))

@@ -5,10 +5,10 @@ import numpy as np
 
 from ism_tracker.demo import balloons
 from ism_tracker.demo.landscape import draw_landscape, draw_tower
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.pictures import Instance, Picture
-from ism_tracker.vocabulary.tracks import Track
+from ism_tracker.types import boxes
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.pictures import Instance, Picture
+from ism_tracker.types.tracks import Track
 
 LABEL = "balloon"
 

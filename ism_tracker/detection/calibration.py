@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ism_tracker.detection.hypotheses import Hypotheses
-from ism_tracker.vocabulary import boxes as geometry
-from ism_tracker.vocabulary.arrays import Array
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.arrays import Array
 
 SIZE_PRIOR = 0.3
 _SMALLEST_SHARE = 0.3

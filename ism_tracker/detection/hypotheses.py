@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,12 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from ism_tracker.cores.workers import on_all_cores
-from ism_tracker.detection.suppression import PART_OF_OBJECT, SAME_OBJECT, survivors
+from ism_tracker.detection.nms import PART_OF_OBJECT, SAME_OBJECT, survivors
+from ism_tracker.parallel import on_all_cores
 from ism_tracker.settings.detector import DetectorSettings
-from ism_tracker.vocabulary import boxes as geometry
-from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.detections import Detection
 
 TURNS = 16
 CHANCES = 4

@@ -6,15 +6,15 @@ from functools import cache, partial
 import numpy as np
 
 from ism_tracker.detection.calibration import Calibration
-from ism_tracker.detection.description_length import worth_describing
 from ism_tracker.detection.hypotheses import Hypotheses, Parts, Voter
-from ism_tracker.detection.segmentation import Segmenter
-from ism_tracker.detection.suppression import GAP_RANKS, above_largest_gap, rivals, survivors
+from ism_tracker.detection.nms import GAP_RANKS, above_largest_gap, rivals, survivors
+from ism_tracker.masks.mdl import worth_describing
+from ism_tracker.masks.segmenter import Segmenter
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.teaching import TeachingSettings
-from ism_tracker.vocabulary import boxes as geometry
-from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.observations import Detection, Evidence
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.detections import Detection, Evidence
 
 MAX_EVIDENCE = 256
 MIN_SIZE = 8.0

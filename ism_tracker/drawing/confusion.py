@@ -6,9 +6,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from ism_tracker.evaluation.recognition import Confusion
-from ism_tracker.vocabulary.arrays import Image
+from ism_tracker.types.arrays import Image
 
-_INCHES_FOR_A_CELL, _MOST_INCHES = 0.55, 30
+_INCHES_FOR_A_CELL, _MAX_INCHES = 0.55, 30
 
 
 def draw_confusion(confusion: Confusion) -> Image:
@@ -17,7 +17,7 @@ def draw_confusion(confusion: Confusion) -> Image:
     counts, shares = confusion.counts[rows], confusion.shares[rows]
     # Matplotlib would read what lies between two dollar signs as a formula.
     names = [name.replace("$", r"\$") for name in confusion.names]
-    inches = np.minimum(_INCHES_FOR_A_CELL * np.array(counts.shape[::-1]) + (3, 2), _MOST_INCHES)
+    inches = np.minimum(_INCHES_FOR_A_CELL * np.array(counts.shape[::-1]) + (3, 2), _MAX_INCHES)
     figure = Figure(figsize=tuple(inches), dpi=110, constrained_layout=True)
     canvas, axes = FigureCanvasAgg(figure), figure.add_subplot()
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)

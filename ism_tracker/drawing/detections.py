@@ -7,9 +7,9 @@ import numpy as np
 
 from ism_tracker.drawing import marks
 from ism_tracker.drawing.marks import Colour
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.observations import Detection, Evidence
+from ism_tracker.types import boxes
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.detections import Detection, Evidence
 
 _MASK_OPACITY = 0.45
 _PARTS_DRAWN = 40

@@ -4,8 +4,8 @@ import numpy as np
 
 from ism_tracker.drawing import marks
 from ism_tracker.drawing.detections import draw_detections
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.detections import Detection
 
 _ALARM = (130, 130, 255)
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ism_tracker.drawing import marks
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.tracks import Track
+from ism_tracker.types import boxes
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.tracks import Track
 
 _TRAIL_SECONDS = 1.5
 _TRAIL_POINTS = 200

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.observations import Detection
-from ism_tracker.vocabulary.pictures import Instance, Picture
+from ism_tracker.types import boxes
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.detections import Detection
+from ism_tracker.types.pictures import Instance, Picture
 
 FALSE, IGNORED = -1, -2
 

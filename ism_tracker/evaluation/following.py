@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types import boxes
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.errors import InputError
 
 THRESHOLDS = np.linspace(0, 1, 21)
 NEAR_PIXELS = 20

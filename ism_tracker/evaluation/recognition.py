@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ism_tracker.recognition.answers import NONE
-from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.boxes import Box
-from ism_tracker.vocabulary.pictures import Picture
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.boxes import Box
+from ism_tracker.types.pictures import Picture
 
 
 class Question(NamedTuple):

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ism_tracker.io.mot import MotTable
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.boxes import iou
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.boxes import iou
+from ism_tracker.types.errors import InputError
 
 EPSILON = float(np.finfo(float).eps)
 MIN_OVERLAP = 0.5 - EPSILON

@@ -14,7 +14,7 @@ from ism_tracker.evaluation.track_pairs import (
     pair_tracks,
 )
 from ism_tracker.io.mot import MotTable
-from ism_tracker.vocabulary.arrays import Array
+from ism_tracker.types.arrays import Array
 
 HOTA_OVERLAPS = np.arange(0.05, 0.99, 0.05)
 _CONTINUITY_BONUS = 1000

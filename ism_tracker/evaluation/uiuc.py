@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ism_tracker.evaluation.detections import Ranking
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.types import boxes
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.detections import Detection
 
 # Tolerances in x, y and width, as shares of the true window's width.
 _TOLERANCES = np.array([0.25, 0.1, 0.25])

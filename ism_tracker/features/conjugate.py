@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ism_tracker.vocabulary.arrays import Array
+from ism_tracker.types.arrays import Array
 
 
 def conjugate_gradients(

@@ -8,11 +8,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from ism_tracker.features.crops import sample_grid
+from ism_tracker.features.hog import describe_outlines
 from ism_tracker.features.network import Network
-from ism_tracker.features.outlines import describe_outlines
 from ism_tracker.features.pyramid import Sampling
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.features.resampling import sample_grid
+from ism_tracker.types.arrays import Array, Image
 
 GRID = 4
 """Points on a side at which a box's cells are sampled."""

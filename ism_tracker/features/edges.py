@@ -9,10 +9,15 @@ from typing import ClassVar
 import cv2
 import numpy as np
 
-from ism_tracker.features.channels import CELL, ORIENTATIONS, chroma_channels, gradient_channels
-from ism_tracker.features.outlines import describe_outlines
+from ism_tracker.features.hog import (
+    CELL,
+    ORIENTATIONS,
+    chroma_channels,
+    describe_outlines,
+    gradient_channels,
+)
 from ism_tracker.features.pyramid import Sampling
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image
 
 PATCH = 3
 """Cells on a side of a patch."""

@@ -4,8 +4,8 @@ from typing import Any
 
 import cv2
 
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.errors import MissingExtraError
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.errors import MissingExtraError
 
 
 class Network:

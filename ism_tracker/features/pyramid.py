@@ -8,8 +8,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.errors import InputError
 
 # OpenCV cannot warp from an image with a longer side.
 MAX_CANVAS_SIDE = 32000

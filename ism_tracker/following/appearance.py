@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ism_tracker.baselines.ivt.subspace import Subspace
 from ism_tracker.following import poses
 from ism_tracker.following.correlation import Correlation
 from ism_tracker.following.hindsight import Hindsight
 from ism_tracker.following.method import Match, Method
-from ism_tracker.following.subspace import Subspace
-from ism_tracker.following.sweep import SWEEP_CELLS, sweep
+from ism_tracker.following.redetect import SWEEP_CELLS, sweep
 from ism_tracker.following.window import Window, object_cells
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image
 
 METHODS: dict[str, Callable[[Image, Array], Method]] = {
     "correlation": Correlation,

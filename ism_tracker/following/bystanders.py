@@ -2,7 +2,7 @@
 
 from ism_tracker.following import poses
 from ism_tracker.following.appearance import Appearance, Verdict
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image
 
 EVERY = 4
 APART = 0.6

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_tracker.tracking.assignment import optimal
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.tracking.association import optimal
+from ism_tracker.types import boxes
+from ism_tracker.types.detections import Detection
 
 REACH = 0.8
 """How far an object may move between sightings, in its own sizes; a change of size counts too."""

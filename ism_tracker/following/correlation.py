@@ -5,13 +5,12 @@ import numpy as np
 
 from ism_tracker.following import poses
 from ism_tracker.following.channels import CELL
-from ism_tracker.following.colours import Colours, colour_bins
+from ism_tracker.following.colour import Colours, Outline, colour_bins
+from ism_tracker.following.dcf import PositionFilter
 from ism_tracker.following.method import Match
-from ism_tracker.following.outline import Outline
-from ism_tracker.following.position_filter import PositionFilter
-from ism_tracker.following.shape_filter import ShapeFilter
+from ism_tracker.following.scale import ShapeFilter
 from ism_tracker.following.window import OBJECT_CELLS, WINDOW_CELLS, Window, object_cells
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image
 
 SIZE_STEP, SIZES = 0.07, 11
 ZOOMING = 0.015

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.boxes import Box
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types import boxes
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.boxes import Box
+from ism_tracker.types.errors import InputError
 
 WORKING_SIDE = 160
 """The shorter side of the image as it is segmented."""

@@ -12,7 +12,7 @@ from scipy import fft
 
 from ism_tracker.following.method import Match
 from ism_tracker.following.window import WINDOW_CELLS
-from ism_tracker.vocabulary.arrays import Array
+from ism_tracker.types.arrays import Array
 
 EVERY, KEPT = 16, 3
 """One window is remembered in so many frames, and so many are kept."""

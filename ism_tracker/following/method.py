@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ism_tracker.following.window import Window
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.boxes import Box
+from ism_tracker.types import boxes
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.boxes import Box
 
 CENTRE, EXTENT, ANGLE = slice(0, 2), slice(2, 4), 4
 TILT = 0.6

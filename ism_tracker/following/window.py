@@ -7,11 +7,11 @@ import numpy as np
 
 from ism_tracker.following import poses
 from ism_tracker.following.channels import CELL, all_channels
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image
 
 OBJECT_CELLS = 12
 WINDOW_CELLS = 48
-MOST_ELONGATION = 4.0
+MAX_ELONGATION = 4.0
 """A longer object is squeezed, so that the window still has room at its ends."""
 ALIASED = 1.5
 """Pixels of the image per pixel of a window beyond which plain interpolation misses detail."""
@@ -19,7 +19,7 @@ ALIASED = 1.5
 
 def object_cells(pose: Array) -> Array:
     """(2,) width and height in cells at which to look at an object, from its first pose."""
-    limit = np.log(MOST_ELONGATION)
+    limit = np.log(MAX_ELONGATION)
     elongation = np.clip(pose[2] - pose[3], -limit, limit)
     return OBJECT_CELLS * np.exp(np.array([elongation, -elongation]) / 2)
 

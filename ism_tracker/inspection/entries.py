@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ism_tracker.baselines.clark2005.codebook import SIDE
+from ism_tracker.baselines.clark2005.voter import PatchVoter
 from ism_tracker.detection.hypotheses import Voter
-from ism_tracker.detection.patch_voter import PatchVoter
-from ism_tracker.features.crops import stretched_crops
-from ism_tracker.features.patches import SIDE
+from ism_tracker.features.resampling import stretched_crops
 from ism_tracker.inspection.probes import probe_of, within
-from ism_tracker.vocabulary import boxes as geometry
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.pictures import Picture
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.pictures import Picture
 
 SIGHTS = 4
 """Crops kept of each entry, one from a picture at most."""

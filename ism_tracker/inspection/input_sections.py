@@ -12,9 +12,9 @@ from ism_tracker.inspection.markup import Markup, figure, gallery, histogram, ta
 from ism_tracker.inspection.model_sections import tile
 from ism_tracker.inspection.probes import probe_of
 from ism_tracker.inspection.stability import SHORTEST_LIFE, Stability
-from ism_tracker.vocabulary import boxes as geometry
-from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.detections import Detection
 
 _WIDTH, _SHOWN_DETECTIONS, _SHOWN_ENTRIES = 580, 6, 8
 _CORE = 0.2

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ism_tracker.io.images import encode_image
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """

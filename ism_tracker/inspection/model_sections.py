@@ -10,10 +10,10 @@ from ism_tracker.drawing import marks
 from ism_tracker.inspection.entries import Usage, entropies, origins
 from ism_tracker.inspection.markup import Markup, figure, gallery, histogram, table, tag
 from ism_tracker.inspection.probes import probe_of
-from ism_tracker.teaching.lesson import Example
-from ism_tracker.teaching.sightings import silhouette
-from ism_tracker.vocabulary import boxes as geometry
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.training.dataset import Example
+from ism_tracker.training.masks import silhouette
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.arrays import Array, Image
 
 TILE = 40
 _SHOWN_ENTRIES, _SHOWN_EXAMPLES, _EXAMPLE_WIDTH = 40, 24, 182

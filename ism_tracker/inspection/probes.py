@@ -7,14 +7,14 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from ism_tracker.detection.hough import disc
+from ism_tracker.baselines.clark2005.codebook import OBJECT_SIZE, SIDE
+from ism_tracker.baselines.clark2005.hough import disc
+from ism_tracker.baselines.clark2005.voter import PatchVoter
+from ism_tracker.detection.dense_voter import LearnedVoter
+from ism_tracker.detection.feature_pyramid import Survey
 from ism_tracker.detection.hypotheses import Voter
-from ism_tracker.detection.learned import LearnedVoter
-from ism_tracker.detection.patch_voter import PatchVoter
-from ism_tracker.detection.survey import Survey
-from ism_tracker.detection.votes import View
-from ism_tracker.features.patches import OBJECT_SIZE, SIDE
-from ism_tracker.vocabulary.arrays import Array, Image
+from ism_tracker.detection.voting import View
+from ism_tracker.types.arrays import Array, Image
 
 
 class Probe(Protocol):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_tracker.tracking.thesis import patches_of
+from ism_tracker.baselines.clark2005.appearance import patches_of
 from ism_tracker.tracking.tracker import Tracker
-from ism_tracker.vocabulary import boxes as geometry
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.observations import Detection
-from ism_tracker.vocabulary.pictures import Frame
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.detections import Detection
+from ism_tracker.types.pictures import Frame
 
 SHORTEST_LIFE = 5
 _SAME_BOX = 0.5

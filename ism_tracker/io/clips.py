@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.errors import InputError
 
 DEFAULT_RATE = 30.0
 

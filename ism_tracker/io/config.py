@@ -12,7 +12,7 @@ from ism_tracker import settings
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.text import naming, read_yaml
 from ism_tracker.settings.declaration import Declaration, Settings, unknown_name
-from ism_tracker.vocabulary.errors import SettingError
+from ism_tracker.types.errors import SettingError
 
 logger = logging.getLogger(__name__)
 

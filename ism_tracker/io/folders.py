@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import TypeAlias
 
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

@@ -9,8 +9,6 @@ import re
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
-from ism_tracker.cores.reading import read_ahead
-from ism_tracker.cores.workers import MOST_DECODERS, in_order
 from ism_tracker.io.bags.reading import bag_clip, is_bag
 from ism_tracker.io.clips import DEFAULT_RATE, Clip, Shot
 from ism_tracker.io.folders import PathLike, existing, list_files
@@ -19,8 +17,9 @@ from ism_tracker.io.mot import is_sequence, read_sequence_info
 from ism_tracker.io.outputs import DamagedStreamError
 from ism_tracker.io.text import number
 from ism_tracker.io.video import VIDEO_SUFFIXES, camera_clip, video_clip
-from ism_tracker.vocabulary.errors import InputError
-from ism_tracker.vocabulary.pictures import Frame
+from ism_tracker.parallel import MAX_DECODERS, in_order, read_ahead
+from ism_tracker.types.errors import InputError
+from ism_tracker.types.pictures import Frame
 
 logger = logging.getLogger(__name__)
 
@@ -155,7 +154,7 @@ def _image_clip(files: Sequence[Path], root: PathLike, rate: float) -> Clip:
             return error
 
     def read() -> Iterator[Shot | InputError]:
-        return (each for _, each in in_order(shot, range(len(files)), MOST_DECODERS))
+        return (each for _, each in in_order(shot, range(len(files)), MAX_DECODERS))
 
     return Clip(str(root), read, len(files), rate, tuple(files), is_video=False)
 

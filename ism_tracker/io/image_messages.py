@@ -9,8 +9,8 @@ import numpy as np
 from ism_tracker.io.images import decode_pixels
 from ism_tracker.io.limits import check_image_size
 from ism_tracker.io.text import naming
-from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.errors import InputError
 
 # OpenCV names a Bayer pattern by the second and third pixels of its second row.
 _BAYER = {

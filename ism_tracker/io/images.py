@@ -10,8 +10,8 @@ from ism_tracker.io.folders import PathLike, existing, list_files
 from ism_tracker.io.limits import check_image_size
 from ism_tracker.io.outputs import atomic_path
 from ism_tracker.io.text import naming
-from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.errors import InputError
 
 JPEG_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif"})
 # HEIC is listed although OpenCV cannot read it, so that phone photos are named, not overlooked.

@@ -1,6 +1,6 @@
 """Sizes past which input is refused, because it would exhaust memory or disk."""
 
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 IMAGE_PIXELS = 250_000_000
 TEXT_BYTES = 2 * 10**9

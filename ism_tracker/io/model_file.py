@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ism_tracker.io.folders import PathLike
-from ism_tracker.io.packing import pack, unpack
-from ism_tracker.vocabulary.errors import ModelError
+from ism_tracker.io.model_schema import pack, unpack
+from ism_tracker.types.errors import ModelError
 
 Stored = TypeVar("Stored")
 

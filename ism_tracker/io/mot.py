@@ -11,9 +11,9 @@ import numpy as np
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.limits import BOXES_IN_A_FRAME
 from ism_tracker.io.text import float_or_nan, naming, read_lines, read_rows
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.errors import InputError
-from ism_tracker.vocabulary.tracks import Track
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.errors import InputError
+from ism_tracker.types.tracks import Track
 
 PEDESTRIAN = 1
 # Each column, and what a header row may call it.

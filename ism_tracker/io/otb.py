@@ -6,8 +6,8 @@ import numpy as np
 
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.text import naming, number, read_rows
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.errors import InputError
 
 TRUTH_FILE = "groundtruth_rect.txt"
 

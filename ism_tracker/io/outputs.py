@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from ism_tracker.io.folders import PathLike
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ism_tracker.recognition.answers import Recognition
-from ism_tracker.vocabulary.pictures import Frame
+from ism_tracker.types.pictures import Frame
 
 
 def recognition_line(

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ism_tracker.io.annotations.regions import bounds, clean_label, is_set, read_points
+from ism_tracker.io.datasets.regions import bounds, clean_label, is_set, read_points
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.limits import BOXES_IN_A_FRAME
 from ism_tracker.io.text import naming, number, read_lines
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.errors import InputError
-from ism_tracker.vocabulary.observations import Detection, instance_image
-from ism_tracker.vocabulary.pictures import Frame
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.detections import Detection, instance_image
+from ism_tracker.types.errors import InputError
+from ism_tracker.types.pictures import Frame
 
 logger = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from ism_tracker.io.frames import FrameSource
 from ism_tracker.io.images import JPEG_SUFFIXES, is_image, write_image
 from ism_tracker.io.video import VIDEO_SUFFIXES
 from ism_tracker.io.video_writing import open_video
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.errors import InputError
-from ism_tracker.vocabulary.pictures import Frame
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.errors import InputError
+from ism_tracker.types.pictures import Frame
 
 Write: TypeAlias = Callable[[Frame, Array], None]
 

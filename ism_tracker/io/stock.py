@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ism_tracker.io.images import list_images, read_image
-from ism_tracker.vocabulary.arrays import Image
+from ism_tracker.types.arrays import Image
 
 
 def stock_photos() -> list[Image]:

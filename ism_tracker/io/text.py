@@ -9,7 +9,7 @@ from typing import Any
 
 from ism_tracker.io.folders import PathLike, existing
 from ism_tracker.io.limits import TEXT_BYTES
-from ism_tracker.vocabulary.errors import InputError, SettingError
+from ism_tracker.types.errors import InputError, SettingError
 
 _COMMENT, _PADDING = re.compile(r"(^|\s)#.*"), re.compile(r'[\s"]')
 _DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d*,\d+([eE][-+]?\d+)?")

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ism_tracker.io.text import read_lines
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.errors import InputError
 
 _WIDTH = 100
 _ASPECT = 0.4

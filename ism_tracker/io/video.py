@@ -11,7 +11,7 @@ from typing import Any
 import cv2
 
 from ism_tracker.io.clips import DEFAULT_RATE, Clip, Shot
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv"}

@@ -11,8 +11,8 @@ import numpy as np
 
 from ism_tracker.io.outputs import DamagedStreamError, atomic_path
 from ism_tracker.io.video import count_packets, name_for_ffmpeg, quiet_codecs
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.errors import InputError
 
 # These are the encoders that OpenCV has both on PyPI and in the distributions.
 _CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG", ".webm": "VP80"}

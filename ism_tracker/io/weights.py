@@ -6,8 +6,8 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.errors import WeightsError
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.errors import WeightsError
 
 _FILE = "model.safetensors"
 

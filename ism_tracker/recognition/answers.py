@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from ism_tracker.settings.recognition import RecognizerSettings
-from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.boxes import Box, as_box
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.boxes import Box, as_box
+from ism_tracker.types.detections import Detection
 
 NONE = "none of these"
 """What people are shown in place of a label."""

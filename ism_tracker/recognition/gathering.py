@@ -7,9 +7,9 @@ import numpy as np
 
 from ism_tracker.recognition.answers import Recognition
 from ism_tracker.settings.recognition import RecognizerSettings
-from ism_tracker.vocabulary import boxes as geometry
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.boxes import Box
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.boxes import Box
 
 SAME_OBJECT = 0.35
 """Overlap with an object's last box."""
@@ -36,7 +36,7 @@ class Gatherer:
     ) -> list[Recognition]:
         """One frame's answers, in the same order, as the frames before it revise them."""
         # SciPy takes longer to load than a hundred stills take to name.
-        from ism_tracker.tracking.assignment import optimal
+        from ism_tracker.tracking.association import optimal
 
         overlaps = geometry.iou(
             geometry.stack(answer.box for answer in answers),

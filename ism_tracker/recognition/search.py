@@ -6,10 +6,10 @@ from itertools import compress
 
 import numpy as np
 
+from ism_tracker.detection.nms import rivals, survivors
 from ism_tracker.detection.shape_model import ShapeModel
-from ism_tracker.detection.suppression import rivals, survivors
 from ism_tracker.recognition.answers import Classifier, Recognition
-from ism_tracker.recognition.figures import (
+from ism_tracker.recognition.foreground import (
     SAME_BOX,
     SCENE_SIZE,
     SMALLEST_AREA,
@@ -20,10 +20,10 @@ from ism_tracker.recognition.figures import (
 )
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.recognition import RecognizerSettings
-from ism_tracker.vocabulary import boxes as geometry
-from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.boxes import cut_out
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.boxes import cut_out
+from ism_tracker.types.detections import Detection
 
 SECOND_OPINION = (0.15, 1.5)
 """How far the recogniser may multiply a detection's odds. It knows less of clutter."""
@@ -39,7 +39,7 @@ SMALLEST_FIGURE = 0.5
 """As a share of `min_size`."""
 SURE_WITHIN = 0.75
 """The score at which one of the many things in an image names the whole of it."""
-_MOST_CUT = 4
+_MAX_CUT = 4
 _UPRIGHT = 0.3
 _SUREST = 0.9999
 _BATCH = 16
@@ -103,7 +103,7 @@ class Search:
         found = [outlines.doubted()]
         doubtful = found[0].wholeness < DOUBTFUL
         if source == "auto":
-            for index in np.flatnonzero(doubtful)[:_MOST_CUT]:
+            for index in np.flatnonzero(doubtful)[:_MAX_CUT]:
                 # Some piece of an unknown thing is bound to resemble a known one.
                 penalty = GUESS_PENALTY * (2 - outlines.chances[index].sum())
                 found.append(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ism_tracker.vocabulary.errors import IsmError
+from ism_tracker.types.errors import IsmError
 
 _TRIAL = """import cv_bridge, numpy
 cv_bridge.CvBridge().cv2_to_imgmsg(numpy.zeros((1, 1, 3), numpy.uint8), "bgr8")"""

@@ -7,7 +7,7 @@ import rclpy
 from rclpy.node import Node
 
 QUIET_SECONDS = 5.0
-MOST_COMPLAINTS = 5
+MAX_COMPLAINTS = 5
 """How many different warnings and errors pass in `QUIET_SECONDS`."""
 
 
@@ -38,7 +38,7 @@ class RosLog(logging.Handler):
     def _is_news(self, text: str) -> bool:
         now = time.monotonic()
         self._said = {said: then for said, then in self._said.items() if now - then < QUIET_SECONDS}
-        if text in self._said or len(self._said) >= MOST_COMPLAINTS:
+        if text in self._said or len(self._said) >= MAX_COMPLAINTS:
             return False
         self._said[text] = now
         return True

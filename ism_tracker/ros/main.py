@@ -9,7 +9,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import NoReturn
 
-from ism_tracker.vocabulary.errors import IsmError
+from ism_tracker.types.errors import IsmError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LARGEST_FRAME = 8 << 20

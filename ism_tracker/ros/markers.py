@@ -11,7 +11,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from ism_tracker.drawing import colour_of
 from ism_tracker.ros.messages import track_of
-from ism_tracker.vocabulary.boxes import corners
+from ism_tracker.types.boxes import corners
 
 METRES_A_PIXEL = 0.001
 """Boxes that have no 3D position are drawn flat at this scale, one metre before the camera."""

@@ -13,10 +13,10 @@ from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D, Detection2DArray, LabelInfo, ObjectHypothesisWithPose
 
 from ism_tracker.io.image_messages import decode_compressed, decode_image
-from ism_tracker.vocabulary.arrays import Array, Image
-from ism_tracker.vocabulary.boxes import Box
-from ism_tracker.vocabulary.observations import Detection
-from ism_tracker.vocabulary.tracks import Track
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.boxes import Box
+from ism_tracker.types.detections import Detection
+from ism_tracker.types.tracks import Track
 
 SECOND = 1_000_000_000
 

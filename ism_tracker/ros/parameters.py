@@ -14,7 +14,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from ism_tracker.settings.declaration import Declaration, Group, Settings
-from ism_tracker.vocabulary.errors import IsmError, SettingError
+from ism_tracker.types.errors import IsmError, SettingError
 
 
 class Chosen:

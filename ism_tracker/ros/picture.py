@@ -10,8 +10,8 @@ import numpy as np
 from ism_tracker.drawing import TrackPainter, colour_of, draw_detections
 from ism_tracker.ros.messages import SECOND, detection_of, pixels_of, stamp_of, track_of
 from ism_tracker.ros.tables import evidence_of, states_of
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.tracks import Track
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.tracks import Track
 
 MASK_OPACITY = 0.45
 SINGLE_BOXES = {"followed": "following", "example_box": "learning"}

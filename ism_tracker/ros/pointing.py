@@ -10,8 +10,8 @@ from vision_msgs.msg import Detection2D, Detection2DArray
 from ism_tracker.ros.messages import best_guess, box_of, detection_of, has_box, pixels_of, stamp_of
 from ism_tracker.ros.recent import Recent
 from ism_tracker.ros.stage import Stage
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.boxes import Box
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.boxes import Box
 
 logger = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ import numpy as np
 from sensor_msgs.msg import CameraInfo, Image
 from vision_msgs.msg import Detection2DArray
 
+from ism_tracker.geometry.camera import Pinhole
 from ism_tracker.io.image_messages import decode_depth
 from ism_tracker.ros.messages import SECOND, box_of, stamp_of
 from ism_tracker.ros.recent import Recent
 from ism_tracker.ros.stage import Stage
 from ism_tracker.settings.nodes import PoseSettings
-from ism_tracker.tracking.pinhole import Pinhole
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 IMAGE, DETECTIONS, EVIDENCE = STREAMS = "image", "detections", "evidence"
 
-MOST_MOMENTS = 32
+MAX_MOMENTS = 32
 LONE_FRAME_SECONDS = 1.0
 """A frame that no other has followed holds nothing up, so it may wait this long."""
 GONE_SECONDS = 5.0
@@ -93,7 +93,7 @@ class Schedule:
         self.waiting = False
         for index, stamp in enumerate(stamps):
             moment = self._moments[stamp]
-            patient = not flush and len(stamps) - index <= MOST_MOMENTS
+            patient = not flush and len(stamps) - index <= MAX_MOMENTS
             if DETECTIONS in moment.messages:
                 self.waiting = patient and self._awaits_companions(moment, now)
             elif self._can_carry(moment, now):
@@ -103,7 +103,7 @@ class Schedule:
             if self.waiting:
                 break
             steps.append(self._step(moment))
-        kept = [stamp for stamp in stamps[-MOST_MOMENTS:] if stamp > self._applied]
+        kept = [stamp for stamp in stamps[-MAX_MOMENTS:] if stamp > self._applied]
         self._moments = {stamp: self._moments[stamp] for stamp in kept}
         return steps
 

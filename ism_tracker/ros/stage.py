@@ -18,7 +18,7 @@ from ism_tracker.ros.inputs import CameraInput, Input
 from ism_tracker.ros.logs import QUIET_SECONDS
 from ism_tracker.ros.worker import Job, Worker
 from ism_tracker.settings.nodes import NodeSettings
-from ism_tracker.vocabulary.errors import IsmError
+from ism_tracker.types.errors import IsmError
 
 logger = logging.getLogger(__name__)
 

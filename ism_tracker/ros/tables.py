@@ -8,11 +8,11 @@ from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
 from ism_tracker.ros.messages import as_bytes, from_centred, to_centred
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.errors import InputError
-from ism_tracker.vocabulary.observations import Detection, Evidence
-from ism_tracker.vocabulary.tracks import Track
+from ism_tracker.types import boxes
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.detections import Detection, Evidence
+from ism_tracker.types.errors import InputError
+from ism_tracker.types.tracks import Track
 
 _TYPES = {"<f4": PointField.FLOAT32, "<i4": PointField.INT32, "<u4": PointField.UINT32}
 _TYPES |= {"<u2": PointField.UINT16}

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ism_tracker.vocabulary.errors import SettingError
+from ism_tracker.types.errors import SettingError
 
 Value = TypeVar("Value", bool, int, float, str)
 Group = TypeVar("Group", bound="Settings")

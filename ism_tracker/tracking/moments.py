@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ism_tracker.tracking import flow
-from ism_tracker.tracking.flow import View
-from ism_tracker.tracking.motion import Motion
+from ism_tracker.tracking import camera_motion as flow
+from ism_tracker.tracking.camera_motion import View
+from ism_tracker.tracking.imm import Motion
 from ism_tracker.tracking.target import Target
-from ism_tracker.vocabulary.boxes import centres
+from ism_tracker.types.boxes import centres
 
 
 @dataclass(eq=False, slots=True)

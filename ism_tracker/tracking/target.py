@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass, field
 
-from ism_tracker.tracking.looks import Look
-from ism_tracker.tracking.thesis import PatchHistory
-from ism_tracker.vocabulary.boxes import Box
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.baselines.clark2005.appearance import PatchHistory
+from ism_tracker.tracking.appearance import Look
+from ism_tracker.types.boxes import Box
+from ism_tracker.types.detections import Detection
 
 _SLIP = 0.2  # sizes, at which the flow counts half
 _SLIP_SECONDS = 0.7

@@ -8,16 +8,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from ism_tracker.settings.tracker import TrackerSettings
-from ism_tracker.tracking.flow import View
+from ism_tracker.tracking.camera_motion import View
+from ism_tracker.tracking.lifecycle import Roster
+from ism_tracker.tracking.measurements import Judge, is_usable
 from ism_tracker.tracking.moments import Moment
-from ism_tracker.tracking.observed import Judge, is_usable
-from ism_tracker.tracking.roster import Roster
 from ism_tracker.tracking.target import Target
-from ism_tracker.vocabulary.arrays import Image, as_bgr
-from ism_tracker.vocabulary.boxes import centres
-from ism_tracker.vocabulary.errors import InputError
-from ism_tracker.vocabulary.observations import Detection
-from ism_tracker.vocabulary.tracks import Track
+from ism_tracker.types.arrays import Image, as_bgr
+from ism_tracker.types.boxes import centres
+from ism_tracker.types.detections import Detection
+from ism_tracker.types.errors import InputError
+from ism_tracker.types.tracks import Track
 
 logger = logging.getLogger(__name__)
 

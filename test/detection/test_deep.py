@@ -12,7 +12,7 @@ from support import unavailable
 from ism_tracker import Detector, IsmError, teach
 from ism_tracker.demo.scene import Scene
 from ism_tracker.features import deep
-from ism_tracker.vocabulary.errors import MissingExtraError, WeightsError
+from ism_tracker.types.errors import MissingExtraError, WeightsError
 
 
 @pytest.fixture(scope="module")

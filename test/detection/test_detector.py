@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info
 
 from ism_tracker import Detector, IsmError, teach
 from ism_tracker.demo.scene import Scene
-from ism_tracker.vocabulary import boxes
+from ism_tracker.types import boxes
 
 
 @pytest.fixture(scope="module")

@@ -1,15 +1,14 @@
 import numpy as np
 import pytest
 
-from ism_tracker.detection.box_fitter import moved, moves_between
-from ism_tracker.detection.peaks import find_peaks
-from ism_tracker.detection.survey import Survey
-from ism_tracker.detection.vote_table import VoteTable
-from ism_tracker.detection.votes import View, Window
-from ism_tracker.features.channels import gradient_channels
-from ism_tracker.features.crops import sample_grid, stretched_crops
+from ism_tracker.detection.box_regression import moved, moves_between
+from ism_tracker.detection.feature_pyramid import Survey
+from ism_tracker.detection.nms import find_peaks
+from ism_tracker.detection.voting import View, VoteTable, Window
+from ism_tracker.features.hog import gradient_channels
 from ism_tracker.features.pyramid import Sampling, build_pyramid
-from ism_tracker.vocabulary import boxes
+from ism_tracker.features.resampling import sample_grid, stretched_crops
+from ism_tracker.types import boxes
 
 
 def test_the_vote_map_the_tally_and_the_parts_agree(balloon_model, balloon_pictures):

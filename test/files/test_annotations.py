@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from pycocotools import mask as coco_masks
 
-from ism_tracker.io.annotations import read_dataset
+from ism_tracker.io.datasets import read_dataset
 from ism_tracker.io.frames import open_frames
 from ism_tracker.io.results import mask_image
 from ism_tracker.io.sinks import open_folder
-from ism_tracker.vocabulary.boxes import pixel_bounds
-from ism_tracker.vocabulary.errors import InputError
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.types.boxes import pixel_bounds
+from ism_tracker.types.detections import Detection
+from ism_tracker.types.errors import InputError
 
 EXPECTED = list(PHOTOS.values())
 every_format = pytest.mark.parametrize("write", WRITERS)

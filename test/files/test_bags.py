@@ -12,7 +12,7 @@ from rosbags.typesys import Stores, get_typestore
 from ism_tracker.cli.main import main
 from ism_tracker.io.frames import open_frames
 from ism_tracker.io.outputs import DamagedStreamError
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 IMAGE = "sensor_msgs/msg/Image"
 STAMPS = [100 + index / 10 for index in range(20)]

@@ -2,9 +2,9 @@ import numpy as np
 
 from ism_tracker.demo.scene import Scene, teaching_pictures
 from ism_tracker.drawing import TrackPainter, colour_of, draw_detections
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.observations import Detection, Evidence
-from ism_tracker.vocabulary.tracks import Track
+from ism_tracker.types import boxes
+from ism_tracker.types.detections import Detection, Evidence
+from ism_tracker.types.tracks import Track
 
 
 def blank():

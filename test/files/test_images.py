@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 
 from ism_tracker.io.image_messages import decode_compressed, decode_depth, decode_image
 from ism_tracker.io.images import list_images, read_image, write_image
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 any_image = arrays(np.uint8, st.tuples(st.integers(2, 9), st.integers(1, 9), st.just(3)))
 

@@ -6,7 +6,7 @@ import pytest
 from exports import save
 
 from ism_tracker.io.outputs import DamagedStreamError, atomic_path, refuse_overwrite
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 # A limit on file size fails writes just as a full disk does.
 FULL_DISK = """

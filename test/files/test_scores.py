@@ -9,9 +9,9 @@ from pycocotools.cocoeval import COCOeval
 from ism_tracker.evaluation.detections import DetectionScorer
 from ism_tracker.evaluation.uiuc import best_f_measure, equal_error_rate, rank_uiuc
 from ism_tracker.io.uiuc import read_uiuc
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.observations import Detection
-from ism_tracker.vocabulary.pictures import Instance, Picture
+from ism_tracker.types import boxes
+from ism_tracker.types.detections import Detection
+from ism_tracker.types.pictures import Instance, Picture
 
 
 def as_coco(images):

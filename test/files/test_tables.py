@@ -14,10 +14,10 @@ from ism_tracker.io.config import read_config
 from ism_tracker.io.mot import mot_row, read_mot
 from ism_tracker.io.results import ResultFile, read_results, result_line
 from ism_tracker.settings.declaration import Settings, setting
-from ism_tracker.vocabulary.errors import InputError, IsmError
-from ism_tracker.vocabulary.observations import Detection
-from ism_tracker.vocabulary.pictures import Frame
-from ism_tracker.vocabulary.tracks import Track
+from ism_tracker.types.detections import Detection
+from ism_tracker.types.errors import InputError, IsmError
+from ism_tracker.types.pictures import Frame
+from ism_tracker.types.tracks import Track
 
 any_box = st.tuples(*[st.floats(-500, 5000)] * 2, *[st.floats(1, 900)] * 2).map(
     lambda one: (one[0], one[1], one[0] + one[2], one[1] + one[3])

@@ -14,7 +14,7 @@ from ism_tracker.cli import first_box
 from ism_tracker.cli.main import main
 from ism_tracker.io.frames import open_frames
 from ism_tracker.io.mot import read_mot
-from ism_tracker.vocabulary import boxes
+from ism_tracker.types import boxes
 
 BOX = "76,126,124,174"
 

@@ -4,7 +4,7 @@ import pytest
 
 from ism_tracker import Follower, IsmError
 from ism_tracker.evaluation.following import overlaps
-from ism_tracker.vocabulary import boxes
+from ism_tracker.types import boxes
 
 both = pytest.mark.parametrize("method", ["correlation", "subspace"])
 

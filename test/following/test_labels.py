@@ -3,7 +3,7 @@ import pytest
 
 from ism_tracker import Detection, Detector, Follower, IsmError
 from ism_tracker.api.following import LOYAL_FRAMES
-from ism_tracker.vocabulary import boxes
+from ism_tracker.types import boxes
 
 
 class Script:

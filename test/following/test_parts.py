@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 
 from ism_tracker import IsmError
+from ism_tracker.baselines.ivt.subspace import IncrementalPca
 from ism_tracker.evaluation.following import score_following
-from ism_tracker.following import poses, views
+from ism_tracker.following import collect as views
+from ism_tracker.following import poses
 from ism_tracker.following.held import held_box
-from ism_tracker.following.incremental_pca import IncrementalPca
-from ism_tracker.following.sweep import SWEEP_CELLS, sweep
+from ism_tracker.following.redetect import SWEEP_CELLS, sweep
 from ism_tracker.following.window import OBJECT_CELLS
-from ism_tracker.vocabulary import boxes
+from ism_tracker.types import boxes
 
 
 def test_incremental_pca_equals_batch_pca_when_nothing_is_forgotten():
@@ -49,7 +50,7 @@ def test_scores_by_hand():
 
 
 def test_views_are_sure_varied_and_few(stage, monkeypatch):
-    monkeypatch.setattr(views, "MOST_VIEWS", 10)
+    monkeypatch.setattr(views, "MAX_VIEWS", 10)
     first = stage.at(100, 150)
     collector = views.ViewCollector(first, stage.box(100, 150), "card", "desk")
     first[:] = 0

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import toys
 
+from ism_tracker.baselines.sift_nca import classifier as histograms
+from ism_tracker.baselines.sift_nca.training import sturges
 from ism_tracker.drawing.confusion import draw_confusion
 from ism_tracker.evaluation.recognition import Confusion
-from ism_tracker.recognition import histograms
 from ism_tracker.recognition.answers import Confidence, Recognition
-from ism_tracker.recognition.figures import SCENE_SIZE, figure_mask, find_figures, lone_figure
+from ism_tracker.recognition.foreground import SCENE_SIZE, figure_mask, find_figures, lone_figure
 from ism_tracker.recognition.gathering import Gatherer
-from ism_tracker.recognition.sift_teaching import sturges
 from ism_tracker.settings.recognition import RecognizerSettings
-from ism_tracker.vocabulary.boxes import iou
+from ism_tracker.types.boxes import iou
 
 COUNTS = np.random.default_rng(0).integers(0, 9, (5, 12)).astype(np.float32)
 

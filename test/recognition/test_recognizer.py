@@ -6,11 +6,11 @@ from support import unavailable
 
 from ism_tracker import Follower, IsmError, Model, teach
 from ism_tracker.api.recognizer import Recognizer
-from ism_tracker.io.annotations import read_dataset
+from ism_tracker.baselines.sift_nca.classifier import VARIANTS
+from ism_tracker.io.datasets import read_dataset
 from ism_tracker.io.images import read_image
-from ism_tracker.recognition.sift import VARIANTS
-from ism_tracker.vocabulary.boxes import iou
-from ism_tracker.vocabulary.errors import MissingExtraError, WeightsError
+from ism_tracker.types.boxes import iou
+from ism_tracker.types.errors import MissingExtraError, WeightsError
 
 LABELS = ("arrow", "cross", "flag")
 OBJECTS = [

@@ -9,8 +9,8 @@ from vision_msgs.msg import Detection2DArray
 
 from benchmarks.ros_rig import ROOT, header_at, until, warm_up
 from ism_tracker.ros.messages import BoxMessages, as_bytes, box_of, image_message
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.types import boxes
+from ism_tracker.types.detections import Detection
 
 SLOW_DETECTOR = """
 import time

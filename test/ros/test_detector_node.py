@@ -16,9 +16,9 @@ from benchmarks.ros_rig import feed, header_at, paced, until
 from ism_tracker import Detector, teach
 from ism_tracker.ros.messages import as_bytes
 from ism_tracker.ros.tables import evidence_of
-from ism_tracker.vocabulary import boxes
-from ism_tracker.vocabulary.errors import WeightsError
-from ism_tracker.vocabulary.observations import instance_image
+from ism_tracker.types import boxes
+from ism_tracker.types.detections import instance_image
+from ism_tracker.types.errors import WeightsError
 
 TELL_THREADS = """
 import cv2, threadpoolctl

@@ -14,7 +14,7 @@ from benchmarks.ros_rig import feed, until
 from ism_tracker import Model
 from ism_tracker.drawing import colour_of
 from ism_tracker.ros.messages import pixels_of
-from ism_tracker.vocabulary import boxes
+from ism_tracker.types import boxes
 
 SIGN = np.full((90, 90, 3), 255, np.uint8)
 SIGN[10:80, 35:55] = SIGN[35:55, 10:80] = 30, 30, 220

@@ -22,7 +22,7 @@ from benchmarks.ros_rig import ROOT, feed, until
 from ism_tracker.io.bags.writing import write_bag
 from ism_tracker.io.images import write_image
 from ism_tracker.ros.messages import stamp_of
-from ism_tracker.vocabulary.pictures import Frame
+from ism_tracker.types.pictures import Frame
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from ism_tracker.io.images import write_image
 from ism_tracker.ros.messages import best_guess, has_box
 from ism_tracker.settings import nodes
 from ism_tracker.settings.declaration import Settings
-from ism_tracker.vocabulary.pictures import Frame
+from ism_tracker.types.pictures import Frame
 
 NODES = sorted(file.stem for file in ROOT.glob("ism_tracker/ros/nodes/[a-z]*.py"))
 PAGE = (ROOT / "docs/nodes.md").read_text()

@@ -18,7 +18,7 @@ from benchmarks.ros_rig import IMAGE_PROFILE, PATIENCE, feed, paced, until
 from ism_tracker import Detector, Tracker
 from ism_tracker.io.images import write_image
 from ism_tracker.ros.messages import pixels_of
-from ism_tracker.vocabulary import boxes
+from ism_tracker.types import boxes
 
 NODES = ("detector", "tracker", "viewer", "follower", "teacher", "player", "replay")
 COUNT_OBJECTS = """

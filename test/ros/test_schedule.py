@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from ism_tracker.ros.schedule import DETECTIONS, EVIDENCE, IMAGE, MOST_MOMENTS, STREAMS, Schedule
+from ism_tracker.ros.schedule import DETECTIONS, EVIDENCE, IMAGE, MAX_MOMENTS, STREAMS, Schedule
 
 PERIOD = 1 / 30
 
@@ -95,7 +95,7 @@ def test_a_silent_publisher_is_waited_for_only_once():
 def test_with_no_detector_nothing_is_claimed_and_little_is_kept():
     schedule = Schedule(0.3, lambda stream: stream == IMAGE)
     assert not [step for now, *event in camera(500) for step in schedule.add(*event, None, now)]
-    assert len(schedule._moments) <= MOST_MOMENTS
+    assert len(schedule._moments) <= MAX_MOMENTS
     assert schedule.add(DETECTIONS, 499, None, 17)[-1].moment.messages.keys() == {IMAGE, DETECTIONS}
 
 

@@ -10,7 +10,7 @@ from support import command
 from ism_tracker import Detector, Model
 from ism_tracker.demo.scene import Scene
 from ism_tracker.io.model_file import VERSION
-from ism_tracker.vocabulary.errors import ModelError
+from ism_tracker.types.errors import ModelError
 
 STORED = Path(__file__).with_name("models")
 

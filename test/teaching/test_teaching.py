@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from ism_tracker import Detector, Instance, IsmError, Picture, teach
-from ism_tracker.teaching.lesson import prepare
-from ism_tracker.teaching.material import gather_material
-from ism_tracker.teaching.solvers import support_vector_machine
-from ism_tracker.vocabulary import boxes
+from ism_tracker.training.augmented_set import gather_material
+from ism_tracker.training.dataset import prepare
+from ism_tracker.training.solvers import support_vector_machine
+from ism_tracker.types import boxes
 
 NEW = range(100, 108)
 

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from ism_tracker.features.corners import find_corners
+from ism_tracker.baselines.clark2005.corners import find_corners
 
 VERTICES = np.array(
     [(30, 30), (130, 30), (130, 120), (30, 120), (350, 250), (470, 260), (420, 120)]

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.streets import CAR_LENGTH, TAUGHT, empty_street, park
 from ism_tracker import Detector
-from ism_tracker.vocabulary import boxes
+from ism_tracker.types import boxes
 
 
 def overlaps(model, cars, parked, gap):

@@ -13,8 +13,8 @@ from ism_tracker.api.inspecting import inspect_model
 from ism_tracker.inspection.entries import Usage
 from ism_tracker.inspection.input_sections import vote_maps
 from ism_tracker.inspection.stability import shares_of
-from ism_tracker.vocabulary.errors import MissingExtraError, WeightsError
-from ism_tracker.vocabulary.pictures import Frame
+from ism_tracker.types.errors import MissingExtraError, WeightsError
+from ism_tracker.types.pictures import Frame
 
 ODD = '<b id="x">A & B</b>'
 

@@ -6,10 +6,10 @@ import pytest
 
 from benchmarks.streets import TAUGHT
 from ism_tracker import Detector, Model, teach
-from ism_tracker.detection.description_length import worth_describing
-from ism_tracker.detection.top_down import GRID, MARGIN
-from ism_tracker.io.annotations import read_dataset
-from ism_tracker.vocabulary import boxes
+from ism_tracker.io.datasets import read_dataset
+from ism_tracker.masks.mdl import worth_describing
+from ism_tracker.masks.top_down import GRID, MARGIN
+from ism_tracker.types import boxes
 
 
 def overlap(model, pictures):

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import thesis
 from ism_tracker import Detector, Instance, IsmError, Model, Picture, teach
-from ism_tracker.vocabulary import boxes
+from ism_tracker.types import boxes
 
 BOX = (100, 90, 250, 190)
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_matrix
 
-from ism_tracker.detection.patch_voter import Level, PatchVoter
-from ism_tracker.detection.suppression import above_largest_gap
-from ism_tracker.features.patches import PatchCodebook, normalised, patches_at
+from ism_tracker.baselines.clark2005.codebook import PatchCodebook, normalised, patches_at
+from ism_tracker.baselines.clark2005.training import cluster, codebook_of
+from ism_tracker.baselines.clark2005.voter import Level, PatchVoter
+from ism_tracker.detection.nms import above_largest_gap
 from ism_tracker.settings.teaching import TeachingSettings
-from ism_tracker.teaching.patch_codebook import cluster, codebook_of
-from ism_tracker.vocabulary import boxes
+from ism_tracker.types import boxes
 
 WHEEL, ROOF = 0, 1
 

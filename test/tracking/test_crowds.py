@@ -2,7 +2,7 @@ import numpy as np
 
 from benchmarks.tracking import crowd
 from ism_tracker import Tracker
-from ism_tracker.tracking import crowding
+from ism_tracker.tracking import measurements as crowding
 
 
 def test_comparing_looks_between_neighbours_alone_changes_no_track(monkeypatch):

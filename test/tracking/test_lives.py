@@ -7,7 +7,7 @@ import pytest
 from tracking.clips import evidence, found, ids, left_to_right, meeting, square
 
 from ism_tracker import IsmError, Tracker
-from ism_tracker.tracking.observed import as_probabilities
+from ism_tracker.tracking.measurements import as_probabilities
 
 
 def play(tracker, frames, rate=30, start=0.0):

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from ism_tracker.tracking.pinhole import Pinhole
+from ism_tracker.geometry.camera import Pinhole
 
 MATRIX = np.array([[500.0, 0, 310], [0, 520, 250], [0, 0, 1]])
 LENSES = [

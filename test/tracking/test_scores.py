@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ism_tracker import IsmError
-from ism_tracker.evaluation.grades import grade_objects
+from ism_tracker.baselines.clark2005.grades import grade_objects
 from ism_tracker.evaluation.tracks import score_tracks
 from ism_tracker.io.mot import read_mot
 

@@ -5,10 +5,10 @@ import pytest
 from tracking.clips import RED, evidence, found, ids, left_to_right, square
 
 from ism_tracker import Evidence, Tracker
+from ism_tracker.baselines.clark2005.appearance import PatchHistory, patches_of
 from ism_tracker.io.config import read_config
 from ism_tracker.settings.tracker import TrackerSettings
-from ism_tracker.tracking import assignment
-from ism_tracker.tracking.thesis import PatchHistory, patches_of
+from ism_tracker.tracking import association as assignment
 
 PRESET = Path(__file__).parents[2] / "config" / "thesis_tracker.yaml"
 

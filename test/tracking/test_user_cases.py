@@ -9,7 +9,7 @@ from tracking.clips import BLUE, GREEN, RED, found, ids, left_to_right, meeting,
 
 from ism_tracker import Tracker
 from ism_tracker.demo.scene import Scene
-from ism_tracker.vocabulary.boxes import iou, stack
+from ism_tracker.types.boxes import iou, stack
 
 
 def test_time_that_jumps_back_clears_the_tracks_and_output_goes_on(caplog):

@@ -13,10 +13,10 @@ from ism_tracker.cli import streams
 from ism_tracker.cli.flags import add_settings
 from ism_tracker.cli.results import Results, add_outputs
 from ism_tracker.settings.detector import DetectorSettings
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 if TYPE_CHECKING:
-    from ism_tracker.vocabulary.observations import Detection
+    from ism_tracker.types.detections import Detection
 
 logger = logging.getLogger(__name__)
 

@@ -16,12 +16,12 @@ from ism_tracker.cli.results import Results, add_outputs
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.follower import FollowerSettings
 from ism_tracker.settings.recognition import RecognizerSettings
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 if TYPE_CHECKING:
     from ism_tracker.api.following import Follower
-    from ism_tracker.vocabulary.observations import Detection
-    from ism_tracker.vocabulary.pictures import Frame
+    from ism_tracker.types.detections import Detection
+    from ism_tracker.types.pictures import Frame
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.drawing.following import draw_followed
     from ism_tracker.io.mot import mot_row
-    from ism_tracker.vocabulary.tracks import Track
+    from ism_tracker.types.tracks import Track
 
     results = Results(arguments.mot, arguments.out)
     source = streams.open_input(arguments, results.files, [arguments.model])

@@ -17,7 +17,7 @@ from ism_tracker.settings.recognition import RecognizerSettings
 
 if TYPE_CHECKING:
     from ism_tracker.recognition.answers import Recognition
-    from ism_tracker.vocabulary.pictures import Frame
+    from ism_tracker.types.pictures import Frame
 
 logger = logging.getLogger(__name__)
 

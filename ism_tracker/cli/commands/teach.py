@@ -50,9 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.api.model import Model
     from ism_tracker.api.teaching import teach
-    from ism_tracker.io.annotations import read_dataset
+    from ism_tracker.io.datasets import read_dataset
     from ism_tracker.io.outputs import refuse_overwrite
-    from ism_tracker.vocabulary.errors import InputError
+    from ism_tracker.types.errors import InputError
 
     if not arguments.data and not arguments.add_to:
         raise InputError("name the DATA to learn from")

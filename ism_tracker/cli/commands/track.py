@@ -14,12 +14,12 @@ from ism_tracker.cli.flags import add_settings, given_settings
 from ism_tracker.cli.results import Results, add_outputs
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.tracker import TrackerSettings
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 if TYPE_CHECKING:
     from ism_tracker.io.frames import FrameSource
-    from ism_tracker.vocabulary.observations import Detection
-    from ism_tracker.vocabulary.pictures import Frame
+    from ism_tracker.types.detections import Detection
+    from ism_tracker.types.pictures import Frame
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from ism_tracker.io.clips import DEFAULT_RATE, Clip, Shot
 from ism_tracker.io.folders import natural_order
 from ism_tracker.io.image_messages import decode_compressed, decode_image
 from ism_tracker.io.text import read_yaml
-from ism_tracker.vocabulary.errors import InputError, MissingExtraError
+from ism_tracker.types.errors import InputError, MissingExtraError
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"

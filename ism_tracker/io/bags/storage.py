@@ -13,7 +13,7 @@ from rosbags import rosbag1, rosbag2
 
 from ism_tracker.io.bags.salvage import Record, scan_mcap, scan_ros1, zstd
 from ism_tracker.io.limits import UNPACKED_BAG_BYTES
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _BLOCK = 2**20

@@ -13,8 +13,8 @@ from ism_tracker.io.bags.reading import COMPRESSED_IMAGE, IMAGE, require_rosbags
 from ism_tracker.io.clips import DEFAULT_RATE
 from ism_tracker.io.images import encode_image
 from ism_tracker.io.outputs import DamagedStreamError
-from ism_tracker.vocabulary.errors import InputError
-from ism_tracker.vocabulary.pictures import Frame
+from ism_tracker.types.errors import InputError
+from ism_tracker.types.pictures import Frame
 
 # Version 9 writes QoS profiles as a list, where Humble's parser expects a string.
 _METADATA_VERSION: Final = 8

@@ -18,9 +18,9 @@ from ism_tracker.ros.stage import Stage
 from ism_tracker.ros.tables import evidence_message
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.nodes import ModelSettings, NodeSettings, PoseSettings
-from ism_tracker.vocabulary.arrays import Array
-from ism_tracker.vocabulary.errors import IsmError
-from ism_tracker.vocabulary.observations import Detection, instance_image
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.detections import Detection, instance_image
+from ism_tracker.types.errors import IsmError
 
 logger = logging.getLogger(__name__)
 

@@ -19,8 +19,8 @@ from ism_tracker.ros.stage import Stage
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.follower import FollowerSettings
 from ism_tracker.settings.nodes import ModelSettings, NodeSettings, PoseSettings, TargetSettings
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.detections import Detection
 
 logger = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from ism_tracker.ros.audience import POLL_SECONDS, Audience
 from ism_tracker.ros.base import BaseNode
 from ism_tracker.ros.messages import image_message
 from ism_tracker.settings.nodes import PlayerSettings, StartSettings
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.errors import IsmError
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.errors import IsmError
 
 logger = logging.getLogger(__name__)
 

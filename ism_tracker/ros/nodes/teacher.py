@@ -17,16 +17,16 @@ from std_msgs.msg import String
 from vision_msgs.msg import Detection2D, Detection2DArray, VisionInfo
 
 import ism_tracker
-from ism_tracker.following.views import ViewCollector
+from ism_tracker.following.collect import ViewCollector
 from ism_tracker.ros.messages import BoxMessages, has_box, pixels_of
 from ism_tracker.ros.models import load_model
 from ism_tracker.ros.pointing import Pointer
 from ism_tracker.ros.stage import Stage
 from ism_tracker.settings.nodes import NodeSettings, TeacherSettings
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.errors import InputError, IsmError
-from ism_tracker.vocabulary.observations import Detection
-from ism_tracker.vocabulary.pictures import Picture
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.detections import Detection
+from ism_tracker.types.errors import InputError, IsmError
+from ism_tracker.types.pictures import Picture
 
 logger = logging.getLogger(__name__)
 

@@ -25,9 +25,9 @@ from ism_tracker.ros.stage import Stage
 from ism_tracker.ros.tables import evidence_of, states_message, with_evidence
 from ism_tracker.settings.nodes import NodeSettings, PoseSettings, ScheduleSettings
 from ism_tracker.settings.tracker import TrackerSettings
-from ism_tracker.vocabulary.arrays import Image
-from ism_tracker.vocabulary.errors import InputError
-from ism_tracker.vocabulary.observations import Detection
+from ism_tracker.types.arrays import Image
+from ism_tracker.types.detections import Detection
+from ism_tracker.types.errors import InputError
 
 logger = logging.getLogger(__name__)
 

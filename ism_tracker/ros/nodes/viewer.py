@@ -16,7 +16,7 @@ from ism_tracker.ros.picture import Painter
 from ism_tracker.ros.recent import Recent
 from ism_tracker.ros.stage import Stage
 from ism_tracker.settings.nodes import NodeSettings, ViewerSettings
-from ism_tracker.vocabulary.errors import IsmError
+from ism_tracker.types.errors import IsmError
 
 logger = logging.getLogger(__name__)
 

@@ -12,12 +12,12 @@ from ism_tracker.cli import streams
 from ism_tracker.cli.commands.detect import require_masks
 from ism_tracker.cli.flags import add_settings
 from ism_tracker.settings.detector import DetectorSettings
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 if TYPE_CHECKING:
     from ism_tracker.evaluation.detections import DetectionScorer
-    from ism_tracker.vocabulary.observations import Detection
-    from ism_tracker.vocabulary.pictures import Picture
+    from ism_tracker.types.detections import Detection
+    from ism_tracker.types.pictures import Picture
 
 logger = logging.getLogger(__name__)
 
@@ -47,10 +47,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ism_tracker.cores.processes import in_processes
     from ism_tracker.evaluation.detections import DetectionScorer
-    from ism_tracker.io.annotations import read_dataset
+    from ism_tracker.io.datasets import read_dataset
     from ism_tracker.io.results import ResultFile
+    from ism_tracker.parallel import in_processes
 
     if not 0 < arguments.iou <= 1:
         raise InputError(f"--iou must lie above 0 and at most at 1, not {arguments.iou:g}")

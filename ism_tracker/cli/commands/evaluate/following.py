@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ism_tracker.cli import streams
 from ism_tracker.cli.flags import add_settings
 from ism_tracker.settings.recognition import RecognizerSettings
-from ism_tracker.vocabulary.errors import InputError
+from ism_tracker.types.errors import InputError
 
 if TYPE_CHECKING:
     from ism_tracker.evaluation.recognition import Confusion
@@ -37,11 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.api.recognizer import Recognizer
-    from ism_tracker.cores.processes import in_processes
     from ism_tracker.evaluation.recognition import Confusion, questions
-    from ism_tracker.io.annotations import read_dataset
+    from ism_tracker.io.datasets import read_dataset
     from ism_tracker.io.images import is_image, write_image
     from ism_tracker.io.outputs import refuse_overwrite
+    from ism_tracker.parallel import in_processes
 
     if arguments.out and not is_image(arguments.out):
         raise InputError(f"--out must name a picture, such as confusion.png, not {arguments.out}")

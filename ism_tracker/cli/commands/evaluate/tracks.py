@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ism_tracker.evaluation.grades import GRADES, grade_objects
+    from ism_tracker.baselines.clark2005.grades import GRADES, grade_objects
     from ism_tracker.evaluation.tracks import score_tracks
     from ism_tracker.io.mot import read_mot
 

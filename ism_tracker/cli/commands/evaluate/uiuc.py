@@ -23,10 +23,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ism_tracker import Detector
-    from ism_tracker.cores.processes import in_processes
     from ism_tracker.evaluation.uiuc import best_f_measure, equal_error_rate, rank_uiuc
     from ism_tracker.io.images import read_image
     from ism_tracker.io.uiuc import read_uiuc
+    from ism_tracker.parallel import in_processes
 
     settings = streams.chosen_settings(arguments, {"detector": DetectorSettings})["detector"]
     detector = Detector.load(arguments.model, **{**WHOLE_CURVE, **settings})

@@ -1,0 +1,1 @@
+"""The detector, tracker and grades of Clark's thesis (2005)."""

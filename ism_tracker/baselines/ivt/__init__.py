@@ -1,0 +1,1 @@
+"""Following one object in an incrementally learned subspace."""

@@ -1,0 +1,1 @@
+"""Recognition by SIFT words with an NCA metric."""

@@ -1,1 +1,0 @@
-"""How work is spread over the processor's cores, and kept from fighting for them."""

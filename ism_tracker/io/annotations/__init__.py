@@ -1,6 +1,0 @@
-"""Labelled pictures, from whichever format a folder or file turns out to hold."""
-
-from ism_tracker.io.annotations.dataset import Dataset
-from ism_tracker.io.annotations.reading import read_dataset
-
-__all__ = ["Dataset", "read_dataset"]

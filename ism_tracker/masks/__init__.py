@@ -1,0 +1,1 @@
+"""Instance masks: from the votes of parts, refined on the image."""

@@ -1,0 +1,143 @@
+"""One frame's detections: checked, their scores normalised, and how they occlude one another."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.boxes import covered
+from ism_tracker.types.detections import Detection
+
+_TYPICAL_LOG_ODDS = 2.1  # that a detection with a typical score is good
+_VOUCHED_QUALITY = 0.5
+_SCORES_REMEMBERED = 300
+_LARGEST, _SMALLEST = 1e6, 1e-4  # pixels
+
+
+def is_usable(detection: Detection) -> bool:
+    """Whether a detection has a score, and a box with an area. NaN fails every comparison."""
+    left, top, right, bottom = detection.box
+    return (
+        -_LARGEST < left < right - _SMALLEST < _LARGEST
+        and -_LARGEST < top < bottom - _SMALLEST < _LARGEST
+        and math.isfinite(detection.score)
+    )
+
+
+def as_probabilities(scores: Array) -> Array:
+    """A detector's (n,) scores in 0..1 and in the same order, whatever scale they were on."""
+    if not len(scores) or (scores.min() >= 0 and 0 < scores.max() <= 1):
+        return scores
+    low, high = np.percentile(scores, [10, 90])
+    if scores.min() >= 0 and scores.max() <= 100 and high > 50:
+        return scores / 100
+    # A margin means "object" above 0. On any other scale, all but the lowest scores do.
+    even = 0 if scores.min() < 0 < high else low
+    return expit(4 * (scores - even) / (high - even)) if high > even else np.ones(len(scores))
+
+
+@dataclass(eq=False, slots=True)
+class Observed:
+    """The m detections of one frame.
+
+    Attributes:
+        stamp: seconds.
+        seconds: since the frame before.
+        detections: best first.
+        boxes: (m, 4).
+        confident: whether each may start a track.
+        quality: 0 to 1, roughly the chance that each is a good box on a real object.
+    """
+
+    stamp: float
+    seconds: float
+    detections: list[Detection]
+    boxes: Array
+    confident: list[bool]
+    quality: list[float]
+
+
+class Judge:
+    """Rates scores against those that the same detector usually gives.
+
+    One detector's 0.8 is as good as it gets, and another's is most likely a false alarm.
+    """
+
+    def __init__(self) -> None:
+        self._typical = 0.0
+        self._count = 0
+
+    def observe(
+        self, detections: Sequence[Detection], stamp: float, seconds: float, start_score: float
+    ) -> Observed:
+        """Judge usable detections. The order in which they come makes no difference."""
+        ordered = sorted(detections, key=lambda d: (-d.score, *d.box, d.label, not d.confident))
+        confident = [
+            d.score >= start_score if d.confident is None else d.confident for d in ordered
+        ]
+        scores = [0.99 if d.score > 0.99 else 0.01 if d.score < 0.01 else d.score for d in ordered]
+        odds = [math.log(score / (1 - score)) for score in scores]
+        for value, counts in zip(odds, confident, strict=True):
+            if counts:
+                self._count += self._count < _SCORES_REMEMBERED
+                self._typical += (value - self._typical) / self._count
+        even = self._typical - _TYPICAL_LOG_ODDS
+        quality = [1 / (1 + math.exp(even - value)) for value in odds]
+        for index, detection in enumerate(ordered):
+            if detection.confident:
+                quality[index] = max(quality[index], _VOUCHED_QUALITY)
+        boxes = np.array([d.box for d in ordered], dtype=np.float64).reshape(-1, 4)
+        return Observed(stamp, seconds, ordered, boxes, confident, quality)
+
+
+_FREEZE = 2.0  # a look stops changing when half of its box is shared
+_LEAST_CLARITY = 0.05
+_CROWD, _NEIGHBOURS = 128, 32  # tracks
+
+
+def neighbourhoods(predicted: Array, plausible: Array) -> Iterator[tuple[Array, Array]]:
+    """Rows and columns of blocks that hold all of the (n, m) plausible pairs.
+
+    A crowd's tracks are grouped by their (n, 4) boxes, so that most other pairs are left out.
+    """
+    if len(predicted) <= _CROWD:
+        yield np.arange(len(predicted)), np.arange(plausible.shape[1])
+        return
+    for rows in np.array_split(np.argsort(predicted[:, 0]), len(predicted) // _NEIGHBOURS):
+        yield rows, np.flatnonzero(plausible[rows].any(axis=0))
+
+
+class Crowding:
+    """Overlaps among m detections, best first, and the predicted boxes of n tracks.
+
+    Attributes:
+        overlap: for each detection, the largest share of it that another tracked one covers.
+        track_cover: the same for each track.
+    """
+
+    def __init__(self, boxes: Array, predicted: Array, tracked: list[bool]) -> None:
+        count = len(boxes)
+        self._tracked = np.array(tracked, np.float32)
+        every = np.concatenate([boxes, predicted], dtype=np.float32)
+        cover = covered(every, every[:count])
+        cover.flat[: count * count : count + 1] = 0
+        self._among, self._over_tracks = cover[:count], cover[count:]
+        shares = (cover * self._tracked).max(axis=1).tolist()
+        self.overlap: list[float] = shares[:count]
+        self.track_cover: list[float] = shares[count:]
+
+    def nesting(self, column: int) -> float:
+        """How fully a detection holds a better, tracked one, or lies inside it."""
+        shares = np.maximum(self._among[column, :column], self._among[:column, column])
+        return float((shares * self._tracked[:column]).max(initial=0))
+
+    def clarity(self, missed: Sequence[int]) -> list[float]:
+        """How surely each detection shows one object alone, given rows of tracks just missed."""
+        merged = self._over_tracks.take(missed, axis=0).max(axis=0, initial=0).tolist()
+        return [
+            max(_LEAST_CLARITY, 1 - _FREEZE * (overlap + share))
+            for overlap, share in zip(self.overlap, merged, strict=True)
+        ]

@@ -1,0 +1,225 @@
+"""A training set made ready for any front end: with negatives, composed scenes, and folds."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from ism_tracker.detection.hypotheses import Hypotheses, Voter
+from ism_tracker.training.augment import greyed, lacks_colour
+from ism_tracker.training.dataset import Example, Lesson, Scene
+from ism_tracker.training.negatives import (
+    PART,
+    STOCK,
+    close_up,
+    decoys,
+    draw_clutter,
+    inside_of,
+    side_by_side,
+)
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.pictures import Picture
+
+FOLDS = 3
+NEVER_HELD_OUT = -1
+
+
+def assign_folds(examples: Sequence[Example], scenes: Sequence[Scene]) -> tuple[Array, Array, bool]:
+    """The fold of each example and scene, and whether the folds share no video."""
+    independent = len({example.picture.video or example.source for example in examples}) > 1
+
+    def group(item: Example | Scene) -> Hashable:
+        return (independent and item.picture.video) or item.source
+
+    groups: dict[str, dict[Hashable, None]] = defaultdict(dict)
+    for example in examples:
+        groups[example.instance.label][group(example)] = None
+    folds: dict[Hashable, int] = {}
+    for members in sorted(groups.values(), key=len):
+        for index, member in enumerate(members):
+            # Neighbouring frames are near copies, so a lone video is split into stretches.
+            fold = index % FOLDS if independent else index * FOLDS // len(members)
+            folds.setdefault(member, fold if len(members) > 1 else NEVER_HELD_OUT)
+    for index, scene in enumerate(scenes):
+        folds.setdefault(group(scene), index % FOLDS)
+    example_folds, scene_folds = (
+        np.array([folds[group(item)] for item in items], int) for items in (examples, scenes)
+    )
+    return example_folds, scene_folds, independent
+
+
+DECOYS, PAIRS, CLOSE_UPS, INSIDES = 20, 20, 50, 40
+_SCENES_SEARCH_FROM = 80
+MARGIN = 0.125
+NEWEST = 50
+"""The latest examples and backgrounds may be corrections, so none of them is ever left out."""
+_DRAWN, _STOCK_MIN_SIZE, _COMPOSED = 10, 58, 60
+
+Progress: TypeAlias = Callable[[str, float], None]
+"""Takes what is being done, and the share of a front end's work that is finished."""
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    """What a front end learns from.
+
+    Attributes:
+        labels: the model's, in order.
+        examples: with their (n,) `example_labels` and `example_folds`.
+        scenes: the user's, then composed ones, then built-in backgrounds; with `scene_folds`.
+        backdrops: images that hold no taught object.
+        mirror: whether mirror images count as examples.
+        independent: False when folds had to split one video, so held-out results flatter.
+    """
+
+    labels: tuple[str, ...]
+    examples: Sequence[Example]
+    example_labels: Array
+    example_folds: Array
+    scenes: Sequence[Scene]
+    scene_folds: Array
+    backdrops: Sequence[Image]
+    mirror: bool
+    independent: bool
+
+    @cached_property
+    def margin(self) -> float:
+        """The share of context that a description may have. Invented context misleads."""
+        invented = [example.bare and example.instance.mask is None for example in self.examples]
+        return 0.0 if np.mean(invented) > 0.5 else MARGIN
+
+    @property
+    def effort(self) -> float:
+        """How many more negatives than the fewest are worth their time."""
+        return _effort(len(self.examples))
+
+    @property
+    def newest_backgrounds(self) -> list[int]:
+        """Indices of the last scenes that the user showed as holding none of the objects."""
+        pictures = enumerate(scene.picture for scene in self.scenes)
+        shown = [i for i, each in pictures if each.name != STOCK and each.is_background]
+        return shown[-NEWEST:]
+
+    def overlaps(self, scene: Scene, boxes: Array) -> tuple[Array, Array]:
+        """How (n, 4) boxes overlap a scene's examples, and any object; (n, labels) each."""
+        boxes = geometry.clip(boxes, *scene.picture.image.shape[1::-1])
+        instances = scene.picture.instances
+        truth = geometry.stack(instance.box for instance in instances)
+        ignored = np.array([instance.ignored for instance in instances], bool)
+        of_label = np.array(
+            [[each.label == label for label in self.labels] for each in instances], bool
+        )
+        of_label = of_label.reshape(len(instances), len(self.labels))
+        overlaps = geometry.iou(boxes, truth)
+        # An ignored box may be a crowd, so whatever lies within it may be an object.
+        possible = np.where(
+            ignored, np.maximum(overlaps, geometry.covered(boxes, truth) / 2), overlaps
+        )
+        certain, possible = (
+            (each[..., None] * of_label).max(axis=1, initial=0)
+            for each in (overlaps * ~ignored, possible)
+        )
+        return certain, possible
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """What a front end makes of material.
+
+    Attributes:
+        voter: taught from everything.
+        trials: for each scene, the hypotheses of a voter that was taught without the scene's fold.
+        example_margins: (examples, labels) likewise; NaN where unknown.
+        prior: the threshold and slope of the calibration when there is nothing to fit it to.
+    """
+
+    voter: Voter
+    trials: Sequence[Hypotheses]
+    example_margins: Array
+    prior: tuple[float, float]
+
+
+def gather_material(lesson: Lesson, photos: Sequence[Image], mirror: bool) -> Material:
+    """Complete a lesson with backgrounds, some made from `photos`, and split it into folds."""
+    random = np.random.default_rng(0)
+    # Turned over, a photo keeps its edges and textures, but shows nothing that a user would teach.
+    stock = [photo[::-1] for photo in photos] + [
+        np.rot90(photo) for photo in photos if photo.shape[0] < photo.shape[1]
+    ]
+    stock = [np.ascontiguousarray(image) for image in stock] + [
+        draw_clutter(random) for _ in range(_DRAWN)
+    ]
+    stock.append(np.full((128, 128, 3), 128, np.uint8))  # A covered lens.
+    grey = lacks_colour(lesson.examples)
+    stock = [
+        greyed(image) if grey or index % 6 == 5 else image for index, image in enumerate(stock)
+    ]
+    empty = [s.picture for s in lesson.scenes if s.picture.is_background]
+    backdrops = stock + [picture.image for picture in empty[: len(stock)]]
+    bare = [example for example in lesson.examples if example.bare]
+    chosen = random.permutation(len(bare))[:_COMPOSED]
+    scenes = [
+        *lesson.scenes,
+        *(side_by_side(bare[index], backdrops, mirror, random) for index in chosen),
+        *(
+            decoys(bare[index], empty, backdrops, random)
+            for index in np.resize(chosen, DECOYS * bool(bare)).tolist()
+        ),
+        *(
+            Scene(
+                Picture(STOCK, image),
+                index,
+                _STOCK_MIN_SIZE / math.sqrt(_effort(len(lesson.examples))),
+            )
+            for index, image in enumerate(stock)
+        ),
+    ]
+    labels = lesson.labels
+    example_folds, scene_folds, independent = assign_folds(lesson.examples, scenes)
+    return Material(
+        labels,
+        lesson.examples,
+        np.array([labels.index(example.instance.label) for example in lesson.examples]),
+        example_folds,
+        scenes,
+        scene_folds,
+        backdrops,
+        mirror,
+        independent,
+    )
+
+
+def with_size_lessons(material: Material, too_large: bool) -> Material:
+    """The same, followed by scenes in which boxes are plainly too small, and perhaps too large."""
+    random, backdrops = np.random.default_rng(0), material.backdrops
+    surrounded = random.permutation(np.flatnonzero([not each.bare for each in material.examples]))
+    sizes = np.array([example.size for example in material.examples])
+    # The model will search as finely as these have parts, and their own scenes do not.
+    large = (sizes * PART > 0.7 * np.quantile(sizes, 0.05)) & (sizes * PART < _SCENES_SEARCH_FROM)
+    used = surrounded[large[surrounded]][:INSIDES].tolist()
+    scenes = [inside_of(material.examples[index]) for index in used]
+    if too_large:
+        paired = np.resize(surrounded, PAIRS if len(surrounded) else 0).tolist()
+        scenes += [
+            side_by_side(material.examples[index], backdrops, material.mirror, random)
+            for index in paired
+        ]
+        scenes += [
+            close_up(backdrops[index % len(backdrops)], random) for index in range(CLOSE_UPS)
+        ]
+        used += paired
+    folds = [
+        material.scene_folds,
+        material.example_folds[used],
+        np.arange(len(scenes) - len(used)) % FOLDS,
+    ]
+    return replace(material, scenes=[*material.scenes, *scenes], scene_folds=np.concatenate(folds))
+
+
+def _effort(examples: int) -> float:
+    return float(np.clip(math.log10(examples), 1, 2))

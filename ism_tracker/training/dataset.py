@@ -1,0 +1,201 @@
+"""What teaching keeps of the user's pictures: small crops of the objects, and scenes to search.
+
+Pictures pass through one at a time, so memory does not depend on their size or number.
+"""
+
+import math
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+
+from ism_tracker.features.pyramid import shrink
+from ism_tracker.types import boxes as geometry
+from ism_tracker.types.arrays import Array, as_bgr
+from ism_tracker.types.boxes import Box, cut_out
+from ism_tracker.types.pictures import Instance, Picture
+
+CONTEXT = 0.6
+"""Surroundings kept on each side of an example, in object sizes."""
+MIN_SIDE = 4
+MIN_EXAMPLE_SIZE = 12
+MAX_EXAMPLES = 1000
+"""For each label."""
+SCENE_AREA = 100
+"""Largest scene, in areas of the smallest object searched for. A 640x480 frame at 80 px has 48."""
+SCENES_AREA = 5000
+_SEARCH_SIZE = 72
+_BARE_ZOOM = 1.7
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """One object in its surroundings.
+
+    Attributes:
+        picture: the crop; its first instance is the object, and any others are neighbours.
+        source: a digest of the original picture's pixels.
+        origin: the object's box in the original picture.
+    """
+
+    picture: Picture
+    source: int
+    origin: Box
+
+    @property
+    def size(self) -> float:
+        """Pixels in the original picture."""
+        return float(geometry.sizes(np.array(self.origin)))
+
+    @property
+    def instance(self) -> Instance:
+        return self.picture.instances[0]
+
+    @property
+    def bare(self) -> bool:
+        """Whether it came with no surroundings at all."""
+        return self.picture.is_bare
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A picture in which teaching looks for its own mistakes.
+
+    Attributes:
+        picture: all or part of the original, often shrunk.
+        source: a digest of the original picture's pixels.
+        min_size: of the objects searched for, in this picture's pixels.
+        zoom: this picture's pixels for each of the original's.
+    """
+
+    picture: Picture
+    source: int
+    min_size: float
+    zoom: float = 1.0
+
+    @property
+    def area(self) -> float:
+        return self.picture.image[..., 0].size / self.min_size**2
+
+
+@dataclass
+class Lesson:
+    """All that a model is taught from. `skipped` has a line for each example that was no use."""
+
+    examples: list[Example] = field(default_factory=list)
+    scenes: list[Scene] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted({example.instance.label for example in self.examples}))
+
+
+def prepare(pictures: Iterable[Picture], example_size: float) -> Lesson:
+    """Cut examples, at most `example_size` pixels in size, and scenes from labelled pictures."""
+    random = np.random.default_rng(0)
+    lesson, seen = Lesson(), Counter[str]()
+    kept: dict[tuple[str, int], Example] = {}
+    scenes: dict[bool, list[tuple[float, Scene]]] = {True: [], False: []}
+    for picture in pictures:
+        picture = _ignoring_unusable(picture, lesson.skipped)
+        source = zlib.crc32(picture.image.data)
+        usable = [instance for instance in picture.instances if not instance.ignored]
+        for instance in usable:
+            seen[instance.label] += 1
+            count = seen[instance.label]
+            slot = count - 1 if count <= MAX_EXAMPLES else int(random.integers(count))
+            if slot < MAX_EXAMPLES:
+                kept[instance.label, slot] = _example(picture, source, instance, example_size)
+        if not picture.is_bare:
+            # The rarer a label, the likelier a scene is cut to suit it.
+            anchor = min(
+                usable, key=lambda each: seen[each.label] * random.random() ** 0.2, default=None
+            )
+            # Backgrounds have a budget of their own, so that neither kind crowds the other out.
+            pool = scenes[anchor is None]
+            pool.append((random.random(), scene_of(picture, source, anchor)))
+            while sum(scene.area for _, scene in pool) > SCENES_AREA / (2 if anchor is None else 1):
+                pool.remove(max(pool, key=lambda drawn: drawn[0]))
+    lesson.examples = list(kept.values())
+    lesson.scenes = [scene for pool in scenes.values() for _, scene in pool]
+    return lesson
+
+
+def scene_of(picture: Picture, source: int, anchor: Instance | None = None) -> Scene:
+    """As much of a picture around one of its objects as can be searched quickly."""
+    height, width = picture.image.shape[:2]
+    # A large photo is searched as a 640x480 camera would see it.
+    min_size = max(math.sqrt(width * height) / 7, 48)
+    centre = np.array([width, height]) / 2
+    if anchor is not None:
+        min_size = min(min_size, 0.7 * float(geometry.sizes(np.array(anchor.box))))
+        centre = geometry.centres(np.array(anchor.box))
+    extent = np.array([width, height]) * min(min_size * math.sqrt(SCENE_AREA / width / height), 1)
+    centre = centre.clip(extent / 2, np.array([width, height]) - extent / 2)
+    zoom = min(_SEARCH_SIZE / min_size, 1)
+    searched = tuple(
+        replace(
+            each,
+            mask=None,
+            ignored=each.ignored or bool(geometry.sizes(np.array(each.box)) < 0.8 * min_size),
+        )
+        for each in picture.instances
+    )
+    part = cut(replace(picture, instances=searched), geometry.from_centres(centre, extent), zoom)
+    return Scene(part, source, min_size * zoom, zoom)
+
+
+def cut(picture: Picture, region: Array, zoom: float) -> Picture:
+    """A (4,) region of a picture, scaled. Objects that the region cuts through become ignored."""
+    rows, columns = geometry.pixel_bounds(region, *picture.image.shape[1::-1])
+    part = picture.image[rows, columns]
+    width, height = (max(round(side * zoom), 1) for side in part.shape[1::-1])
+    scale = np.tile([width / part.shape[1], height / part.shape[0]], 2)
+    instances = []
+    for instance in picture.instances:
+        whole = (np.array(instance.box) - np.tile([columns.start, rows.start], 2)) * scale
+        box = geometry.clip(whole, width, height)
+        if geometry.areas(box) > 0:
+            intact = geometry.areas(box) > 0.98 * geometry.areas(whole)
+            mask = None
+            if intact and instance.mask is not None:
+                shape = cut_out(np.empty((height, width), bool), box).shape
+                mask = cv2.resize(instance.mask.astype(np.float32), shape[::-1]) > 0.5
+            instances.append(
+                Instance(geometry.as_box(box), instance.label, mask, instance.ignored or not intact)
+            )
+    return replace(picture, image=shrink(part, width, height), instances=tuple(instances))
+
+
+def _example(picture: Picture, source: int, instance: Instance, example_size: float) -> Example:
+    box = np.array(instance.box)
+    size = float(geometry.sizes(box))
+    others = [replace(other, mask=None) for other in picture.instances if other is not instance]
+    region = box + CONTEXT * size * np.array([-1, -1, 1, 1])
+    ordered = replace(picture, instances=(instance, *others))
+    # A bare crop is often loose, and has no surroundings to store, so it may keep more pixels.
+    zoom = example_size * (_BARE_ZOOM if picture.is_bare else 1) / size
+    return Example(cut(ordered, region, min(zoom, 1)), source, instance.box)
+
+
+def _ignoring_unusable(picture: Picture, skipped: list[str]) -> Picture:
+    """The picture with its boxes in order and clipped, and those too small ignored."""
+    instances = []
+    for instance in picture.instances:
+        box = geometry.clip(
+            np.sort(np.reshape(instance.box, (2, 2)), axis=0).ravel(), *picture.image.shape[1::-1]
+        )
+        width, height = geometry.extents(box)
+        usable = min(width, height) >= MIN_SIDE and width * height >= MIN_EXAMPLE_SIZE**2
+        if not usable and not instance.ignored:
+            skipped.append(
+                f"{picture.name}: a {width:.0f}x{height:.0f} px {instance.label} is too small"
+            )
+        instances.append(
+            replace(instance, box=geometry.as_box(box), ignored=instance.ignored or not usable)
+        )
+    return replace(picture, image=as_bgr(picture.image), instances=tuple(instances))

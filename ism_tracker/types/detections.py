@@ -1,0 +1,73 @@
+"""What a detector says about one image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ism_tracker.types.arrays import Array
+from ism_tracker.types.boxes import Box, as_box, corners, cut_out
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The local parts that voted for one detection.
+
+    Attributes:
+        entries: (n,) int32 codebook entries. An entry may occur at several points.
+        points: (n, 2) float32 x and y of each part, in pixels of the image.
+        weights: (n,) float32 positive amount that each part gave.
+        codebook: 32-bit fingerprint. Entries compare only when their codebooks are equal.
+    """
+
+    entries: Array
+    points: Array
+    weights: Array
+    codebook: int
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """One object in one image.
+
+    Attributes:
+        box: left, top, right and bottom in pixels.
+        score: 0 to 1.
+        label: the kind of object.
+        evidence: None for a box from another detector.
+        confident: whether the detector stands by it. A weak detection may continue a track but
+            never starts one. With None, the tracker judges by the score.
+        angle: radians by which the box is turned about its centre, anticlockwise as seen.
+        mask: (height, width) bool over the `pixel_bounds` of `bounds`, when masks were asked for.
+    """
+
+    box: Box
+    score: float = 1.0
+    label: str = "object"
+    evidence: Evidence | None = field(default=None, repr=False)
+    confident: bool | None = None
+    angle: float = 0.0
+    mask: Array | None = field(default=None, repr=False)
+
+    @property
+    def bounds(self) -> Box:
+        """The upright box around the turned one."""
+        if not self.angle:
+            return self.box
+        outline = corners(self.box, self.angle)
+        return as_box((*outline.min(axis=0), *outline.max(axis=0)))
+
+
+def instance_image(detections: Sequence[Detection], width: int, height: int) -> Array:
+    """(height, width) int32: the index of the detection whose mask holds each pixel, or -1.
+
+    Where masks overlap, the earlier detection wins.
+    """
+    owners = np.full((height, width), -1, np.int32)
+    for index, detection in reversed(list(enumerate(detections))):
+        if detection.mask is not None:
+            cut_out(owners, detection.bounds)[detection.mask] = index
+    return owners
