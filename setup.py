@@ -22,9 +22,11 @@ setup(
         (f"share/{NAME}/config", glob("config/*")),
     ],
     install_requires=[
+        "Jinja2>=3.0",
         "matplotlib>=3.5",
         "numpy>=1.21",
         "opencv-python-headless>=4.5.4",
+        "Pillow>=9.0",
         "PyYAML>=5.4",
         "scikit-learn>=0.23",
         "scipy>=1.8",
