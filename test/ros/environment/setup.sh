@@ -9,9 +9,9 @@ venv=$(cd "$here/../../.." && pwd)/.venv-ros
 # cv_bridge is compiled for the distribution's own Python.
 python=/usr/bin/python3
 debian_packages=(
-  iproute2 libz3-4 make python3-cv-bridge python3-dev python3-venv
-  python3-matplotlib python3-scipy python3-sklearn python3-tqdm python3-yaml
-  python3-colcon-bash python3-colcon-python-setup-py python3-colcon-recursive-crawl
+  iproute2 libz3-4 make python3-cv-bridge python3-dev python3-tf2 python3-venv
+  python3-jinja2 python3-matplotlib python3-pil python3-scipy python3-sklearn python3-tqdm
+  python3-yaml python3-colcon-bash python3-colcon-python-setup-py python3-colcon-recursive-crawl
   python3-colcon-ros
 )
 
@@ -51,6 +51,10 @@ install_wheels() {
   "$venv/bin/pip" install -q --no-index --find-links "$venv/wheels" --no-compile \
     --target "$venv/numpy2" "${newest[@]}"
   "$venv/bin/pip" install -q -r "$here/requirements.txt"
+  # Humble's and Jazzy's pytest, for the test of `colcon test`.
+  for version in 6.2.5 7.4.4; do
+    "$venv/bin/pip" install -q --no-compile --target "$venv/pytest-$version" "pytest==$version"
+  done
   # The wheels carry their build machine's include paths, on which CMake fails.
   sed -i 's|"/opt/python/[^"]*"|""|' "$venv"/share/*/cmake/*generator_pyExport.cmake
   # This folder alone: beside it lie ROS 1 messages.
