@@ -42,6 +42,8 @@ class Detection:
             never starts one. With None, the tracker judges by the score.
         angle: radians by which the box is turned about its centre, anticlockwise as seen.
         mask: (height, width) bool over the `pixel_bounds` of `bounds`, when masks were asked for.
+        embedding: (d,) float32 unit-length descriptor of the box, if the front end has one. Two
+            compare only when their evidence has the same codebook.
     """
 
     box: Box
@@ -51,6 +53,7 @@ class Detection:
     confident: bool | None = None
     angle: float = 0.0
     mask: Array | None = field(default=None, repr=False)
+    embedding: Array | None = field(default=None, repr=False)
 
     @property
     def bounds(self) -> Box:
