@@ -17,7 +17,7 @@ from benchmarks.common import print_table
 from benchmarks.ros_rig import Rig, header_at, paced
 from ism_tracker.demo.scene import Scene
 from ism_tracker.ros.messages import image_message
-from ism_tracker.ros.models import load_model
+from ism_tracker.ros.parameters import load_model
 from ism_tracker.settings.nodes import DEMO_MODEL
 
 RATE, WIDTH, HEIGHT, MIN_SIZE = 10, 320, 240, 38

@@ -1,4 +1,4 @@
-"""Follow one object on a running camera. With no model, the target is chosen by its box."""
+"""Follow one object on a running camera. With no model, the target is params by its box."""
 
 from typing import Any
 

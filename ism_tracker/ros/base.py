@@ -1,8 +1,11 @@
-"""What all nodes have in common."""
+"""What all nodes have in common: parameters, publishers, timers and the log."""
 
+import logging
+import time
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import rclpy
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.publisher import PublisherEventCallbacks
@@ -10,8 +13,47 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from ism_tracker.ros import parameters
 from ism_tracker.ros.inputs import QUEUE
-from ism_tracker.ros.logs import RosLog
 from ism_tracker.settings.declaration import Settings
+
+THROTTLE_SECONDS = 5.0
+MAX_WARNINGS = 5
+"""How many different warnings and errors pass in `THROTTLE_SECONDS`."""
+
+
+class RosLog(logging.Handler):
+    """Logs through a node. A complaint that every frame repeats is given once in a while."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+        self._said: dict[str, float] = {}
+        package = logging.getLogger("ism_tracker")
+        package.setLevel(logging.INFO)
+        package.addHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not rclpy.ok():
+            return
+        text = record.getMessage()
+        # rclpy ties each line of source to one severity.
+        if record.levelno < logging.WARNING:
+            self._logger.info(text)
+        elif self._is_news(text):
+            if record.levelno < logging.ERROR:
+                self._logger.warning(text)
+            else:
+                self._logger.error(text)
+
+    def _is_news(self, text: str) -> bool:
+        now = time.monotonic()
+        self._said = {
+            said: then for said, then in self._said.items() if now - then < THROTTLE_SECONDS
+        }
+        if text in self._said or len(self._said) >= MAX_WARNINGS:
+            return False
+        self._said[text] = now
+        return True
+
 
 DRAIN_SECONDS = 1.5
 
@@ -20,7 +62,7 @@ class BaseNode(Node):
     """A node with the parameters of its `GROUPS`, which logs for the whole package.
 
     Attributes:
-        chosen: the parameters' values.
+        params: the parameters' values.
         outcome: None until the process is to end; then "", or what went wrong.
     """
 
@@ -31,7 +73,7 @@ class BaseNode(Node):
         super().__init__(name)
         RosLog(self)
         self.outcome: str | None = None
-        self.chosen = parameters.declare(self, self.GROUPS, live=self.LIVE)
+        self.params = parameters.declare(self, self.GROUPS, live=self.LIVE)
 
     def output(self, kind: type, topic: str, *, latched: bool = False) -> Any:
         """A reliable publisher. A latched one keeps its last message for late subscribers."""

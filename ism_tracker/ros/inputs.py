@@ -1,8 +1,9 @@
-"""Subscriptions that adapt to whoever publishes."""
+"""Subscriptions that adapt to whoever publishes, and a cache of their last messages."""
 
 import logging
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks
 from sensor_msgs.msg import CompressedImage, Image
 
+from ism_tracker.ros.messages import stamp_of
 from ism_tracker.settings.nodes import NodeSettings
 
 logger = logging.getLogger(__name__)
@@ -167,3 +169,36 @@ class CameraInput(Input):
         if self._terms is not None and self._terms[0] in candidates:
             return self._terms[0], self._terms[1], []
         return candidates[0], CompressedImage if candidates[0] == packed else Image, []
+
+
+CACHE_SIZE = 32
+
+
+class MessageCache:
+    """Messages in order of arrival, which holds even when time goes back. Safe across threads."""
+
+    def __init__(self) -> None:
+        self._messages: deque[tuple[int, Any]] = deque(maxlen=CACHE_SIZE)
+
+    def add(self, message: Any) -> None:
+        self._messages.append((stamp_of(message), message))
+
+    @property
+    def newest(self) -> Any:
+        """The last to arrive, or None."""
+        messages = self._messages.copy()
+        return messages[-1][1] if messages else None
+
+    def between(self, first: Any, last: Any) -> list[Any]:
+        """Those whose stamps lie after one message's and before another's."""
+        start, end = stamp_of(first), stamp_of(last)
+        return [message for stamp, message in self._messages.copy() if start < stamp < end]
+
+    def at(self, stamp: int, tolerance: int = 0) -> Any:
+        """The one nearest to a stamp, or None if none is within so many nanoseconds of it."""
+        distance, message = min(
+            ((abs(known - stamp), message) for known, message in reversed(self._messages.copy())),
+            key=lambda pair: pair[0],
+            default=(0, None),
+        )
+        return message if distance <= tolerance else None

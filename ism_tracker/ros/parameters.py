@@ -1,7 +1,9 @@
-"""ROS parameters made from declared settings."""
+"""ROS parameters made from declared settings, and the model that `model` names."""
 
+import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 from rcl_interfaces.msg import (
     FloatingPointRange,
@@ -13,12 +15,14 @@ from rclpy.exceptions import ParameterException
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
+import ism_tracker
 from ism_tracker.settings.declaration import Declaration, Group, Settings
+from ism_tracker.settings.nodes import DEMO_MODEL
 from ism_tracker.types.errors import IsmError, SettingError
 
 
-class Chosen:
-    """A value for each setting of some groups: `chosen[DetectorSettings].min_score`."""
+class NodeParameters:
+    """A value for each setting of some groups: `params[DetectorSettings].min_score`."""
 
     def __init__(self, groups: Sequence[Settings]) -> None:
         self._groups = {type(group): group for group in groups}
@@ -26,9 +30,9 @@ class Chosen:
     def __getitem__(self, group: type[Group]) -> Group:
         return cast(Group, self._groups[group])
 
-    def changed(self, values: Mapping[str, Any]) -> "Chosen":
+    def changed(self, values: Mapping[str, Any]) -> "NodeParameters":
         """A copy with other values. Names of no group, such as `use_sim_time`, are passed over."""
-        return Chosen(
+        return NodeParameters(
             [
                 group.changed({name: values[name] for name in vars(group) if name in values})
                 for group in self._groups.values()
@@ -36,7 +40,7 @@ class Chosen:
         )
 
 
-def declare(node: Node, groups: Sequence[type[Settings]], *, live: bool) -> Chosen:
+def declare(node: Node, groups: Sequence[type[Settings]], *, live: bool) -> NodeParameters:
     """Declare each setting as a parameter, and give the values that the node starts with."""
     values = {}
     for group in groups:
@@ -47,7 +51,7 @@ def declare(node: Node, groups: Sequence[type[Settings]], *, live: bool) -> Chos
             except ParameterException as error:
                 raise SettingError(str(error.args[0])) from error
             values[declared.name] = parameter.value
-    return Chosen([group() for group in groups]).changed(values)
+    return NodeParameters([group() for group in groups]).changed(values)
 
 
 def on_change(node: Node, change: Callable[[dict[str, Any]], None]) -> None:
@@ -76,3 +80,24 @@ def _descriptor(declared: Declaration, live: bool) -> ParameterDescriptor:
         else:
             descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
     return descriptor
+
+
+if TYPE_CHECKING:
+    from ism_tracker.api.model import Model
+
+logger = logging.getLogger(__name__)
+
+
+def location_of(name: str) -> str:
+    """A model's name as any process on this machine would understand it."""
+    return name if name == DEMO_MODEL else str(Path(name).expanduser().absolute())
+
+
+def load_model(name: str) -> "Model":
+    """Read a model file, or teach the objects of the demo scene."""
+    if name != DEMO_MODEL:
+        return ism_tracker.Model.load(location_of(name))
+    from ism_tracker.demo.scene import teaching_pictures
+
+    logger.info("teaching the demo's objects, which takes a few seconds")
+    return ism_tracker.teach(teaching_pictures(), features="edges")

@@ -46,7 +46,7 @@ class PoseSettings(Settings):
 
 
 @dataclass(frozen=True)
-class ScheduleSettings(Settings):
+class SynchronizerSettings(Settings):
     """How the tracker node joins its topics."""
 
     max_wait: float = setting(

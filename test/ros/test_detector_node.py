@@ -14,8 +14,7 @@ from vision_msgs.msg import Detection2DArray, LabelInfo, VisionInfo
 
 from benchmarks.ros_rig import feed, header_at, paced, until
 from ism_tracker import Detector, teach
-from ism_tracker.ros.messages import as_bytes
-from ism_tracker.ros.tables import evidence_of
+from ism_tracker.ros.messages import as_bytes, evidence_of
 from ism_tracker.types import boxes
 from ism_tracker.types.detections import instance_image
 from ism_tracker.types.errors import WeightsError

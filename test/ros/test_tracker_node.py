@@ -10,8 +10,7 @@ from std_srvs.srv import SetBool, Trigger
 from vision_msgs.msg import Detection2DArray
 
 from benchmarks.ros_rig import feed, header_at, paced, until
-from ism_tracker.ros.messages import SECOND
-from ism_tracker.ros.tables import states_of
+from ism_tracker.ros.messages import SECOND, states_of
 
 BOX = (60, 40, 100, 80)
 

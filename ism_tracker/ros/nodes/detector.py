@@ -10,12 +10,10 @@ from std_msgs.msg import Header
 from vision_msgs.msg import Detection2DArray, LabelInfo, VisionClass, VisionInfo
 
 from ism_tracker import Detector
-from ism_tracker.ros.messages import BoxMessages, image_message, pixels_of
-from ism_tracker.ros.models import load_model, location_of
-from ism_tracker.ros.parameters import Chosen
-from ism_tracker.ros.poses import Locator
+from ism_tracker.ros.messages import BoxMessages, evidence_message, image_message, pixels_of
+from ism_tracker.ros.parameters import NodeParameters, load_model, location_of
+from ism_tracker.ros.positions import Locator
 from ism_tracker.ros.stage import Stage
-from ism_tracker.ros.tables import evidence_message
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.nodes import ModelSettings, NodeSettings, PoseSettings
 from ism_tracker.types.arrays import Array
@@ -46,7 +44,7 @@ class DetectorNode(Stage):
         self._locator = Locator(self)
         self.watch(self._on_image)
         try:
-            self.configure(self.chosen, ["model"])
+            self.configure(self.params, ["model"])
         except (IsmError, OSError) as error:
             self._fault = str(error)
         if self._fault:
@@ -56,8 +54,8 @@ class DetectorNode(Stage):
     def fault(self) -> str:
         return self._fault
 
-    def configure(self, chosen: Chosen, names: Collection[str]) -> None:
-        path, settings = chosen[ModelSettings].model, chosen[DetectorSettings]
+    def configure(self, params: NodeParameters, names: Collection[str]) -> None:
+        path, settings = params[ModelSettings].model, params[DetectorSettings]
         if "model" in names and not path:
             raise IsmError(NO_MODEL)
         if "model" in names:

@@ -11,10 +11,9 @@ from vision_msgs.msg import Detection2D, Detection2DArray
 import ism_tracker
 from ism_tracker.api.following import Follower
 from ism_tracker.ros.messages import BoxMessages, best_guess, detection_of, has_box, pixels_of
-from ism_tracker.ros.models import load_model
-from ism_tracker.ros.parameters import Chosen
-from ism_tracker.ros.pointing import Pointer
-from ism_tracker.ros.poses import Locator
+from ism_tracker.ros.parameters import NodeParameters, load_model
+from ism_tracker.ros.positions import Locator
+from ism_tracker.ros.selection import Selector
 from ism_tracker.ros.stage import Stage
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.follower import FollowerSettings
@@ -47,31 +46,31 @@ class FollowerNode(Stage):
         self._follower = Follower(detector=self._tracked)
         self._request: Detection2D | None = None
         self._locator = Locator(self)
-        self._pointer = Pointer(self, self._on_image)
-        self.listen("target", Detection2D, lambda it: self.worker.order(partial(self._aim, it)))
-        self.configure(self.chosen, [])
-        self.attempt(lambda: self.configure(self.chosen, ["model", "label"]))
+        self._selector = Selector(self, self._on_image)
+        self.listen("target", Detection2D, lambda it: self.worker.submit(partial(self._aim, it)))
+        self.configure(self.params, [])
+        self.attempt(lambda: self.configure(self.params, ["model", "label"]))
         self.start()
 
-    def configure(self, chosen: Chosen, names: Collection[str]) -> None:
-        path, label = chosen[ModelSettings].model, chosen[TargetSettings].label
+    def configure(self, params: NodeParameters, names: Collection[str]) -> None:
+        path, label = params[ModelSettings].model, params[TargetSettings].label
         model = (load_model(path) if path else None) if "model" in names else self._model
         detector: Any = self._tracked
         if model is not None:
-            detector = ism_tracker.Detector(model, **vars(chosen[DetectorSettings]))
+            detector = ism_tracker.Detector(model, **vars(params[DetectorSettings]))
         if "label" in names and label:
             Follower(detector=detector, label=label)  # Refuses a label that the model lacks.
         self._model = model
 
         def take_up() -> None:
-            self._follower.detector, self._follower.settings = detector, chosen[FollowerSettings]
+            self._follower.detector, self._follower.settings = detector, params[FollowerSettings]
             if "label" in names:
                 self._seek(label)
 
-        self.worker.order(take_up)
+        self.worker.submit(take_up)
 
     def reset(self) -> None:
-        self.worker.order(partial(self._seek, ""))
+        self.worker.submit(partial(self._seek, ""))
 
     def _on_image(self, message: Any) -> None:
         if not self.paused:
@@ -92,7 +91,7 @@ class FollowerNode(Stage):
         self._report(self._follower.state)
 
     def _tracked(self, _image: Image) -> list[Detection]:
-        return [detection_of(track) for track in self._pointer.tracked_frame()[0]]
+        return [detection_of(track) for track in self._selector.tracked_frame()[0]]
 
     def _answer(self, message: Any) -> None:
         image = pixels_of(message)
@@ -110,10 +109,10 @@ class FollowerNode(Stage):
         # Taken first, so that one which fails is not tried again, and the old target stays.
         request, self._request = self._request, None
         assert request is not None
-        if sight := self._pointer.find(request, present):
-            self._follower.start(sight.image, sight.box, sight.label)
+        if selection := self._selector.find(request, present):
+            self._follower.start(selection.image, selection.box, selection.label)
             self._track_id = request.id
-            for image in sight.since:
+            for image in selection.since:
                 self._follower.update(image)
         else:
             self._request = request

@@ -9,9 +9,9 @@ from std_msgs.msg import Header
 from ism_tracker.demo.scene import Scene
 from ism_tracker.io.frames import open_frames
 from ism_tracker.io.outputs import DamagedStreamError
-from ism_tracker.ros.audience import POLL_SECONDS, Audience
 from ism_tracker.ros.base import BaseNode
 from ism_tracker.ros.messages import image_message
+from ism_tracker.ros.readiness import POLL_SECONDS, ReadinessGate
 from ism_tracker.settings.nodes import PlayerSettings, StartSettings
 from ism_tracker.types.arrays import Image
 from ism_tracker.types.errors import IsmError
@@ -26,15 +26,15 @@ class PlayerNode(BaseNode):
 
     def __init__(self) -> None:
         super().__init__("player")
-        self._settings = self.chosen[PlayerSettings]
+        self._settings = self.params[PlayerSettings]
         self._source = open_frames(self._settings.source) if self._settings.source else Scene()
         self._frames = self._read()
         self._images = self.output(ImageMessage, "image")
-        self._audience = Audience(self, self.chosen[StartSettings].wait_for)
+        self._gate = ReadinessGate(self, self.params[StartSettings].wait_for)
         self._timer = self.every(POLL_SECONDS, self._wait)
 
     def _wait(self) -> None:
-        if self._audience.is_seated():
+        if self._gate.is_open():
             self._timer.cancel()
             self._timer = self.every(1 / (self._settings.rate or self._source.rate), self._play)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from rosbag2_interfaces.srv import Resume
 
-from ism_tracker.ros.audience import POLL_SECONDS, Audience
 from ism_tracker.ros.base import BaseNode
+from ism_tracker.ros.readiness import POLL_SECONDS, ReadinessGate
 from ism_tracker.settings.nodes import StartSettings
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ class ReplayNode(BaseNode):
     def __init__(self) -> None:
         super().__init__("replay")
         self._resume = self.create_client(Resume, "/rosbag2_player/resume")
-        self._audience = Audience(self, self.chosen[StartSettings].wait_for)
+        self._gate = ReadinessGate(self, self.params[StartSettings].wait_for)
         self._started = time.monotonic()
         self._player_seen = False
         self._answer: Any = None
@@ -38,7 +38,7 @@ class ReplayNode(BaseNode):
         if self._resume.service_is_ready():
             self._player_seen = True
             if self._answer is None:
-                if self._audience.is_seated():
+                if self._gate.is_open():
                     logger.info("the nodes are ready: playing")
                     self._ask(now)
             elif not self._answer.done() and now - self._asked > RESUME_SECONDS:

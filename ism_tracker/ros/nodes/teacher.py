@@ -19,8 +19,8 @@ from vision_msgs.msg import Detection2D, Detection2DArray, VisionInfo
 import ism_tracker
 from ism_tracker.following.collect import ViewCollector
 from ism_tracker.ros.messages import BoxMessages, has_box, pixels_of
-from ism_tracker.ros.models import load_model
-from ism_tracker.ros.pointing import Pointer
+from ism_tracker.ros.parameters import load_model
+from ism_tracker.ros.selection import Selector
 from ism_tracker.ros.stage import Stage
 from ism_tracker.settings.nodes import NodeSettings, TeacherSettings
 from ism_tracker.types.arrays import Image
@@ -35,10 +35,10 @@ ANSWER_SECONDS = 30.0
 
 
 @dataclass
-class _Lesson:
+class _Request:
     """One example. `since` is when it was asked for, and then when it was first seen."""
 
-    request: Detection2D
+    message: Detection2D
     name: str = field(default_factory=lambda: f"{datetime.now():%Y%m%d-%H%M%S-%f}")
     since: float = field(default_factory=time.monotonic)
     label: str = ""
@@ -54,67 +54,69 @@ class TeacherNode(Stage):
         super().__init__("teacher")
         self._boxes = self.output(Detection2DArray, "example_box")
         self._states = self.output(String, "teaching_state", latched=True)
-        self._lesson: _Lesson | None = None  # Only the worker changes it.
+        self._request: _Request | None = None  # Only the worker changes it.
         self._setters: dict[str, Any] = {}
         self._present_model = ""
         self.listen("vision_info", VisionInfo, self._on_model, latched=True)
-        self._pointer = Pointer(self, self._on_image)
-        self.listen("example", Detection2D, lambda it: self.worker.order(partial(self._begin, it)))
+        self._selector = Selector(self, self._on_image)
+        self.listen("example", Detection2D, lambda it: self.worker.submit(partial(self._begin, it)))
         self._report("idle")
         self.start()
 
     def reset(self) -> None:
-        self.worker.order(partial(self._end, "idle"))
+        self.worker.submit(partial(self._end, "idle"))
 
     def tick(self) -> None:
         super().tick()
-        if self._lesson is not None:
-            self.worker.order(partial(self._in_lesson, self._check_time))
+        if self._request is not None:
+            self.worker.submit(partial(self._in_request, self._check_time))
 
     def _on_model(self, info: VisionInfo) -> None:
         self._present_model = info.database_location
 
     def _on_image(self, message: Any) -> None:
-        if self._lesson is not None and not self.paused:
-            self.answer_soon(lambda: self._in_lesson(self._collect, message, pixels_of(message)))
+        if self._request is not None and not self.paused:
+            self.answer_soon(lambda: self._in_request(self._collect, message, pixels_of(message)))
 
     def _begin(self, request: Detection2D) -> None:
         if not (has_box(request) or request.id):
             self._end("failed: an example needs a box or a track's ID")
             return
-        self._lesson = _Lesson(request)
+        self._request = _Request(request)
         self._report("waiting")
 
-    def _in_lesson(self, part: Callable[..., None], *arguments: Any) -> None:
-        """Run a part of the lesson, if there still is one. An error ends it."""
+    def _in_request(self, part: Callable[..., None], *arguments: Any) -> None:
+        """Run a part of the request, if there still is one. An error ends it."""
         try:
-            if self._lesson is not None:
-                part(self._lesson, *arguments)
+            if self._request is not None:
+                part(self._request, *arguments)
         except Exception as error:
             self._end(f"failed: {error}")
 
-    def _collect(self, lesson: _Lesson, message: Any, image: Image) -> None:
-        if lesson.views is None:
-            if (sight := self._pointer.find(lesson.request, message)) is None:
+    def _collect(self, request: _Request, message: Any, image: Image) -> None:
+        if request.views is None:
+            if (selection := self._selector.find(request.message, message)) is None:
                 return
-            lesson.views = ViewCollector(sight.image, sight.box, sight.label, lesson.name)
-            lesson.label, lesson.since = sight.label, time.monotonic()
-            self._report(f"collecting: {lesson.label}")
-            for earlier in sight.since:
-                lesson.views.add(earlier)
-        box = lesson.views.add(image)
-        found = [Detection(box, label=lesson.label)] if box else []
+            request.views = ViewCollector(
+                selection.image, selection.box, selection.label, request.name
+            )
+            request.label, request.since = selection.label, time.monotonic()
+            self._report(f"collecting: {request.label}")
+            for earlier in selection.since:
+                request.views.add(earlier)
+        box = request.views.add(image)
+        found = [Detection(box, label=request.label)] if box else []
         self._boxes.publish(BoxMessages().make(message.header, found))
-        self._check_time(lesson)
+        self._check_time(request)
 
-    def _check_time(self, lesson: _Lesson) -> None:
-        settings, elapsed = self.chosen[TeacherSettings], time.monotonic() - lesson.since
-        if lesson.views is None:
+    def _check_time(self, request: _Request) -> None:
+        settings, elapsed = self.params[TeacherSettings], time.monotonic() - request.since
+        if request.views is None:
             if elapsed > ANSWER_SECONDS:
                 raise InputError("the example never came into view")
         elif elapsed >= settings.seconds:
-            self._end(f"teaching: {lesson.label}")
-            path = self._teach(lesson.views.pictures(), lesson.name, settings)
+            self._end(f"teaching: {request.label}")
+            path = self._teach(request.views.pictures(), request.name, settings)
             self._report(f"done: {path}")
 
     def _teach(self, pictures: list[Picture], name: str, settings: TeacherSettings) -> Path:
@@ -144,7 +146,7 @@ class TeacherNode(Stage):
         return future.result().results[0].reason
 
     def _end(self, state: str) -> None:
-        self._lesson = None
+        self._request = None
         self._report(state)
 
     def _report(self, state: str) -> None:

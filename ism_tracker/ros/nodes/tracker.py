@@ -14,16 +14,18 @@ from ism_tracker.ros.messages import (
     SECOND,
     BoxMessages,
     detection_of,
+    evidence_of,
     labels_of,
     pixels_of,
     stamp_of,
+    states_message,
+    with_evidence,
 )
-from ism_tracker.ros.parameters import Chosen
-from ism_tracker.ros.poses import Locator
-from ism_tracker.ros.schedule import DETECTIONS, EVIDENCE, IMAGE, Moment, Schedule, Step
+from ism_tracker.ros.parameters import NodeParameters
+from ism_tracker.ros.positions import Locator
 from ism_tracker.ros.stage import Stage
-from ism_tracker.ros.tables import evidence_of, states_message, with_evidence
-from ism_tracker.settings.nodes import NodeSettings, PoseSettings, ScheduleSettings
+from ism_tracker.ros.synchronizer import DETECTIONS, EVIDENCE, IMAGE, MessageSet, Step, Synchronizer
+from ism_tracker.settings.nodes import NodeSettings, PoseSettings, SynchronizerSettings
 from ism_tracker.settings.tracker import TrackerSettings
 from ism_tracker.types.arrays import Image
 from ism_tracker.types.detections import Detection
@@ -37,11 +39,11 @@ POLL_SECONDS = 0.05
 class TrackerNode(Stage):
     """Answers each stamp once, in order, at the camera's rate even if the detector is slower."""
 
-    GROUPS = (TrackerSettings, ScheduleSettings, PoseSettings, NodeSettings)
+    GROUPS = (TrackerSettings, SynchronizerSettings, PoseSettings, NodeSettings)
 
     def __init__(self) -> None:
         super().__init__("tracker")
-        self._tracker = Tracker(**vars(self.chosen[TrackerSettings]))
+        self._tracker = Tracker(**vars(self.params[TrackerSettings]))
         self._tracks = self.output(Detection2DArray, "tracks")
         self._states = self.output(PointCloud2, "track_states")
         self._messages = BoxMessages()
@@ -56,21 +58,22 @@ class TrackerNode(Stage):
             ),
             IMAGE: self.watch(partial(self._on_message, IMAGE), essential=False),
         }
-        self._schedule = Schedule(
-            self.chosen[ScheduleSettings].max_wait, lambda stream: inputs[stream].has_publisher()
+        self._synchronizer = Synchronizer(
+            self.params[SynchronizerSettings].max_wait,
+            lambda stream: inputs[stream].has_publisher(),
         )
-        self._alarm = self.every(
-            POLL_SECONDS, lambda: self._take(self._schedule.due(time.monotonic()))
+        self._timeout = self.every(
+            POLL_SECONDS, lambda: self._take(self._synchronizer.due(time.monotonic()))
         )
         self.start()
 
-    def configure(self, chosen: Chosen, names: Collection[str]) -> None:
-        self._tracker.settings = chosen[TrackerSettings]
-        self._schedule.max_wait = chosen[ScheduleSettings].max_wait
+    def configure(self, params: NodeParameters, names: Collection[str]) -> None:
+        self._tracker.settings = params[TrackerSettings]
+        self._synchronizer.max_wait = params[SynchronizerSettings].max_wait
 
     def reset(self) -> None:
         self._tracker.reset()
-        self._schedule.clear()
+        self._synchronizer.clear()
 
     def _on_labels(self, message: LabelInfo) -> None:
         self._labels = labels_of(message)
@@ -87,13 +90,13 @@ class TrackerNode(Stage):
             if stream != DETECTIONS:
                 return
             stamp = round((now - since) * SECOND)
-        self._take(self._schedule.add(stream, stamp, message, now))
+        self._take(self._synchronizer.add(stream, stamp, message, now))
 
     def _take(self, steps: Iterable[Step]) -> None:
         for step in steps:
             if not self.attempt(partial(self._step, step)):
-                self.meter.dropped += 1
-        self._alarm.reset() if self._schedule.waiting else self._alarm.cancel()
+                self.statistics.dropped += 1
+        self._timeout.reset() if self._synchronizer.waiting else self._timeout.cancel()
 
     def _step(self, step: Step) -> None:
         moment, seconds = step.moment, step.moment.stamp / SECOND
@@ -112,9 +115,9 @@ class TrackerNode(Stage):
         self._tracks.publish(answer)
         if self._states.get_subscription_count():
             self._states.publish(states_message(header, self._tracker.tracks(hidden=True)))
-        self.meter.answered(min(moment.arrivals.values()))
+        self.statistics.answered(min(moment.arrivals.values()))
 
-    def _detections(self, moment: Moment) -> list[Detection]:
+    def _detections(self, moment: MessageSet) -> list[Detection]:
         found = [detection_of(each) for each in moment.messages[DETECTIONS].detections]
         if EVIDENCE in moment.messages:
             try:
@@ -123,7 +126,7 @@ class TrackerNode(Stage):
                 logger.error("%s", error)
         return found
 
-    def _image(self, moment: Moment) -> Image | None:
+    def _image(self, moment: MessageSet) -> Image | None:
         """The moment's image, if it has a usable one. Its detections count either way."""
         try:
             return pixels_of(moment.messages[IMAGE]) if IMAGE in moment.messages else None

@@ -1,22 +1,22 @@
 """`viewer`: the pipeline's topics in; an annotated image and RViz markers out."""
 
+import contextlib
+import io
 import logging
 import time
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sensor_msgs.msg import Image, PointCloud2
 from vision_msgs.msg import Detection2DArray, LabelInfo
 from visualization_msgs.msg import MarkerArray
 
-from ism_tracker.ros.bridge import open_bridge
-from ism_tracker.ros.markers import MarkerPainter
+from ism_tracker.ros.inputs import MessageCache
 from ism_tracker.ros.messages import labels_of, stamp_of
-from ism_tracker.ros.picture import Painter
-from ism_tracker.ros.recent import Recent
 from ism_tracker.ros.stage import Stage
+from ism_tracker.ros.visualization import Annotator, MarkerPainter
 from ism_tracker.settings.nodes import NodeSettings, ViewerSettings
-from ism_tracker.types.errors import IsmError
 
 logger = logging.getLogger(__name__)
 
@@ -42,17 +42,23 @@ class ViewerNode(Stage):
         super().__init__("viewer")
         self._images = self.output(Image, "annotated_image")
         self._markers = self.output(MarkerArray, "markers")
-        self._recent = {topic: Recent() for topic in ("image", *LAYERS)}
+        self._recent = {topic: MessageCache() for topic in ("image", *LAYERS)}
         self._owing_since: dict[str, float] = {}
         self._drawn: Any = None
-        self._painter = Painter()
+        self._annotator = Annotator()
         self._marker_painters = {topic: MarkerPainter(topic) for topic in MARKED}
         self._fault = ""
         try:
-            self._bridge = open_bridge()
-        except IsmError as error:
-            self._fault = str(error)
-            logger.error("%s", error)
+            with contextlib.redirect_stderr(io.StringIO()):  # NumPy 2 prints a page about it.
+                from cv_bridge import CvBridge
+            self._bridge = CvBridge()
+            self._bridge.cv2_to_imgmsg(np.zeros((1, 1, 3), np.uint8), "bgr8")
+        except Exception as error:  # It is compiled against one NumPy, and breaks under another.
+            self._fault = (
+                f"cv_bridge does not work with NumPy {np.__version__}, so there is no annotated "
+                f"image ({error!r}). Install it, and keep the distribution's NumPy"
+            )
+            logger.error("%s", self._fault)
         self._layers = {
             topic: self.listen(topic, kind, partial(self._on_layer, topic))
             for topic, kind in LAYERS.items()
@@ -67,19 +73,19 @@ class ViewerNode(Stage):
         return self._fault
 
     def reset(self) -> None:
-        self.worker.order(self._painter.forget_trails)
+        self.worker.submit(self._annotator.forget_trails)
 
     def _needs(self, topic: str) -> bool:
         if self.paused:
             return False
         if topic in MARKED and self._markers.get_subscription_count():
             return True
-        settings = self.chosen[ViewerSettings]
+        settings = self.params[ViewerSettings]
         shown = {"evidence": settings.show_evidence, "masks": settings.show_masks}.get(topic, True)
         return shown and not self._fault and self._images.get_subscription_count() > 0
 
     def _on_labels(self, message: LabelInfo) -> None:
-        self._painter.labels = labels_of(message)
+        self._annotator.labels = labels_of(message)
 
     def _on_image(self, message: Any) -> None:
         self._recent["image"].add(message)
@@ -111,7 +117,7 @@ class ViewerNode(Stage):
             self.answer_soon(self._draw, {topic: each for topic, each in found.items() if each})
 
     def _draw(self, messages: dict[str, Any]) -> None:
-        image = self._painter.paint(messages, self.chosen[ViewerSettings].show_hidden)
+        image = self._annotator.paint(messages, self.params[ViewerSettings].show_hidden)
         answer = self._bridge.cv2_to_imgmsg(image, "bgr8")
         answer.header = messages["image"].header
         self._images.publish(answer)

@@ -10,8 +10,8 @@ from vision_msgs.msg import Detection2DArray
 
 from ism_tracker.geometry.camera import Pinhole
 from ism_tracker.io.image_messages import decode_depth
+from ism_tracker.ros.inputs import MessageCache
 from ism_tracker.ros.messages import SECOND, box_of, stamp_of
-from ism_tracker.ros.recent import Recent
 from ism_tracker.ros.stage import Stage
 from ism_tracker.settings.nodes import PoseSettings
 
@@ -27,7 +27,7 @@ class Locator:
         self._node = node
         self._warned = False
         self._camera: Pinhole | None = None
-        self._depths = Recent()
+        self._depths = MessageCache()
         self._distances: dict[str, float] = {}
         # A rectified image has intrinsics of its own, and ROS marks it only in its topic's name.
         self._rectified = "image_rect" in node.resolve_topic_name("image")
@@ -37,7 +37,7 @@ class Locator:
 
     @property
     def _height(self) -> float:
-        return self._node.chosen[PoseSettings].object_height
+        return self._node.params[PoseSettings].object_height
 
     def place(self, message: Detection2DArray, unseen: Collection[str] = ()) -> None:
         """Give each box a position where that is possible. It stays at zero elsewhere.

@@ -7,8 +7,8 @@ from typing import Any
 
 from vision_msgs.msg import Detection2D, Detection2DArray
 
+from ism_tracker.ros.inputs import MessageCache
 from ism_tracker.ros.messages import best_guess, box_of, detection_of, has_box, pixels_of, stamp_of
-from ism_tracker.ros.recent import Recent
 from ism_tracker.ros.stage import Stage
 from ism_tracker.types.arrays import Image
 from ism_tracker.types.boxes import Box
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Sight:
+class Selection:
     """An object's box in an image, and the images since then, through which to catch up."""
 
     image: Image
@@ -26,16 +26,16 @@ class Sight:
     since: Iterator[Image]
 
 
-class Pointer:
+class Selector:
     """Listens to the camera and to `tracks`, and keeps enough of both to look back."""
 
     def __init__(self, node: Stage, on_image: Callable[[Any], None]) -> None:
-        self._frames, self._tracks = Recent(), Recent()
+        self._frames, self._tracks = MessageCache(), MessageCache()
         self._on_image = on_image
         node.listen("tracks", Detection2DArray, self._tracks.add)
         node.watch(self._keep)
 
-    def find(self, request: Detection2D, present: Any) -> Sight | None:
+    def find(self, request: Detection2D, present: Any) -> Selection | None:
         """What a request with a box or a track's ID means; None while that track is not in view.
 
         `present` is the frame that is being answered.
@@ -52,7 +52,7 @@ class Pointer:
         frame = frame or present
         label = best_guess(request)[0] or detection_of(found).label
         since = map(pixels_of, self._frames.between(frame, present))
-        return Sight(pixels_of(frame), box_of(found), label, since)
+        return Selection(pixels_of(frame), box_of(found), label, since)
 
     def tracked_frame(self) -> tuple[list[Detection2D], Any]:
         """The latest tracks and their frame; no tracks unless that frame is still at hand."""

@@ -1,4 +1,4 @@
-"""When the tracker node acts on what has arrived. No ROS here, so every order can be tested.
+"""Joins images, detections and evidence by stamp. No ROS here, so every order can be tested.
 
 While the detector keeps up, a frame waits for its detections. When it does not, frames are carried
 at once, and detections are applied late. Stamps are nanoseconds; `now` is seconds on any clock.
@@ -15,17 +15,17 @@ logger = logging.getLogger(__name__)
 
 IMAGE, DETECTIONS, EVIDENCE = STREAMS = "image", "detections", "evidence"
 
-MAX_MOMENTS = 32
+QUEUE_SIZE = 32
 LONE_FRAME_SECONDS = 1.0
 """A frame that no other has followed holds nothing up, so it may wait this long."""
-GONE_SECONDS = 5.0
+TIMEOUT_SECONDS = 5.0
 """A detector silent for so long is gone. Empty tracks would then claim that nothing is there."""
-VERDICTS, SLOW_VERDICTS = 4, 3
+WINDOW, SLOW_ANSWERS = 4, 3
 """The detector is behind when this many of its last answers were late or skipped a frame."""
 
 
 @dataclass
-class Moment:
+class MessageSet:
     """The messages of one stamp, by stream, and when each arrived."""
 
     stamp: int
@@ -42,12 +42,12 @@ class Step:
         restart: time has gone back since the step before.
     """
 
-    moment: Moment
+    moment: MessageSet
     publish: bool
     restart: bool
 
 
-class Schedule:
+class Synchronizer:
     """Turns messages that come in any order, or never, into steps in order of their stamps.
 
     Attributes:
@@ -58,7 +58,7 @@ class Schedule:
         self.max_wait = max_wait
         self._has_publisher = has_publisher
         self._absent: set[str] = set()
-        self._slow: deque[bool] = deque(maxlen=VERDICTS)
+        self._slow: deque[bool] = deque(maxlen=WINDOW)
         self._detector_heard = self._jumped = -math.inf
         self._lap_ends: dict[str, float] = {}
         self._restart = False
@@ -66,7 +66,7 @@ class Schedule:
 
     def clear(self) -> None:
         """Drop what is waiting, and take any stamp as new."""
-        self._moments: dict[int, Moment] = {}
+        self._moments: dict[int, MessageSet] = {}
         self._newest = dict.fromkeys(STREAMS, -math.inf)
         self._published = self._applied = -math.inf
         self.waiting = False
@@ -81,7 +81,7 @@ class Schedule:
             self._judge_detector(stamp, now)
         self._newest[stream] = stamp
         if stamp > self._applied:
-            moment = self._moments.setdefault(stamp, Moment(stamp))
+            moment = self._moments.setdefault(stamp, MessageSet(stamp))
             moment.messages[stream] = message
             moment.arrivals.setdefault(stream, now)
         return steps + self.due(now)
@@ -93,7 +93,7 @@ class Schedule:
         self.waiting = False
         for index, stamp in enumerate(stamps):
             moment = self._moments[stamp]
-            patient = not flush and len(stamps) - index <= MAX_MOMENTS
+            patient = not flush and len(stamps) - index <= QUEUE_SIZE
             if DETECTIONS in moment.messages:
                 self.waiting = patient and self._awaits_companions(moment, now)
             elif self._can_carry(moment, now):
@@ -103,32 +103,32 @@ class Schedule:
             if self.waiting:
                 break
             steps.append(self._step(moment))
-        kept = [stamp for stamp in stamps[-MAX_MOMENTS:] if stamp > self._applied]
+        kept = [stamp for stamp in stamps[-QUEUE_SIZE:] if stamp > self._applied]
         self._moments = {stamp: self._moments[stamp] for stamp in kept}
         return steps
 
-    def _step(self, moment: Moment) -> Step:
+    def _step(self, moment: MessageSet) -> Step:
         # A copy, because a carried moment stays here and may yet get its detections.
-        taken = Moment(moment.stamp, dict(moment.messages), dict(moment.arrivals))
+        taken = MessageSet(moment.stamp, dict(moment.messages), dict(moment.arrivals))
         step = Step(taken, moment.stamp > self._published, self._restart)
         self._published, self._restart = max(self._published, moment.stamp), False
         if DETECTIONS in moment.messages:
             self._applied = moment.stamp
         return step
 
-    def _can_carry(self, moment: Moment, now: float) -> bool:
-        alive = now - self._detector_heard < GONE_SECONDS
+    def _can_carry(self, moment: MessageSet, now: float) -> bool:
+        alive = now - self._detector_heard < TIMEOUT_SECONDS
         return alive and IMAGE in moment.messages and moment.stamp > self._published
 
-    def _awaits_detections(self, moment: Moment, now: float) -> bool:
+    def _awaits_detections(self, moment: MessageSet, now: float) -> bool:
         skipped = self._newest[DETECTIONS] > moment.stamp
-        return not (skipped or sum(self._slow) >= SLOW_VERDICTS or self._is_overdue(moment, now))
+        return not (skipped or sum(self._slow) >= SLOW_ANSWERS or self._is_overdue(moment, now))
 
-    def _is_overdue(self, moment: Moment, now: float) -> bool:
+    def _is_overdue(self, moment: MessageSet, now: float) -> bool:
         alone = self._newest[IMAGE] == moment.stamp
         return now - moment.arrivals[IMAGE] >= max(self.max_wait, LONE_FRAME_SECONDS * alone)
 
-    def _awaits_companions(self, moment: Moment, now: float) -> bool:
+    def _awaits_companions(self, moment: MessageSet, now: float) -> bool:
         missing = {
             stream
             for stream in (IMAGE, EVIDENCE)
@@ -142,7 +142,7 @@ class Schedule:
         return False
 
     def _judge_detector(self, stamp: int, now: float) -> None:
-        if now - self._detector_heard >= GONE_SECONDS:
+        if now - self._detector_heard >= TIMEOUT_SECONDS:
             self._slow.clear()
         self._detector_heard = now
         frames = [each for each in self._moments.values() if IMAGE in each.messages]
@@ -172,7 +172,7 @@ class Schedule:
         if stream not in self._lap_ends:
             return False
         ahead = stamp > max(self._lap_ends[stream], *self._newest.values())
-        if ahead and now - self._jumped < GONE_SECONDS:
+        if ahead and now - self._jumped < TIMEOUT_SECONDS:
             return True
         del self._lap_ends[stream]
         return False

@@ -1,4 +1,4 @@
-"""Whether the nodes are ready for the first frame of a recording."""
+"""A readiness gate: it holds a recording back until the nodes would not miss its first frame."""
 
 import logging
 import time
@@ -8,8 +8,8 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
 
-from ism_tracker.ros.diagnostics import PUBLISHERS, SUBSCRIBERS
 from ism_tracker.ros.inputs import COMPRESSED, QUEUE
+from ism_tracker.ros.stage import PUBLISHERS, SUBSCRIBERS
 
 logger = logging.getLogger(__name__)
 
@@ -21,8 +21,8 @@ RECORDER = "rosbag2_recorder"
 REPORTING = {"detector", "tracker", "follower", "teacher"}
 
 
-class Audience:
-    """The nodes of these names, each connected to `image`; with no names, any one node.
+class ReadinessGate:
+    """Opens once the nodes of these names are connected to `image`; with no names, any one node.
 
     The recorder counts once it subscribes to a topic of results. That this node sees them all is
     not enough: on a busy machine two others may take seconds longer to find each other. So ours
@@ -39,7 +39,7 @@ class Audience:
         )
         self._last_absence = self._last_gap = self._last_hint = time.monotonic()
 
-    def is_seated(self) -> bool:
+    def is_open(self) -> bool:
         """Ask this every `POLL_SECONDS`, until it is true."""
         now = time.monotonic()
         present = self._listeners(self._image) | self._listeners(self._image + COMPRESSED)

@@ -5,14 +5,21 @@ import random
 
 import pytest
 
-from ism_tracker.ros.schedule import DETECTIONS, EVIDENCE, IMAGE, MAX_MOMENTS, STREAMS, Schedule
+from ism_tracker.ros.synchronizer import (
+    DETECTIONS,
+    EVIDENCE,
+    IMAGE,
+    QUEUE_SIZE,
+    STREAMS,
+    Synchronizer,
+)
 
 PERIOD = 1 / 30
 
 
 def play(events, published=STREAMS):
     """Run (time, stream, stamp) events, with the node's timer, and give each step with its time."""
-    schedule = Schedule(0.3, lambda stream: stream in published)
+    schedule = Synchronizer(0.3, lambda stream: stream in published)
     end = max(when for when, *_ in events) + 2
     ticks = [(count * 0.05, None, None) for count in range(int(end / 0.05))]
     taken = []
@@ -93,9 +100,9 @@ def test_a_silent_publisher_is_waited_for_only_once():
 
 
 def test_with_no_detector_nothing_is_claimed_and_little_is_kept():
-    schedule = Schedule(0.3, lambda stream: stream == IMAGE)
+    schedule = Synchronizer(0.3, lambda stream: stream == IMAGE)
     assert not [step for now, *event in camera(500) for step in schedule.add(*event, None, now)]
-    assert len(schedule._moments) <= MAX_MOMENTS
+    assert len(schedule._moments) <= QUEUE_SIZE
     assert schedule.add(DETECTIONS, 499, None, 17)[-1].moment.messages.keys() == {IMAGE, DETECTIONS}
 
 
