@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from ism_tracker.api.model import Model as Model
     from ism_tracker.api.recognizer import Recognizer as Recognizer
     from ism_tracker.api.teaching import teach as teach
+    from ism_tracker.api.tracking import Tracker as Tracker
     from ism_tracker.following.collect import ViewCollector as ViewCollector
     from ism_tracker.recognition.answers import Recognition as Recognition
-    from ism_tracker.tracking.tracker import Tracker as Tracker
     from ism_tracker.types.detections import Detection as Detection
     from ism_tracker.types.detections import Evidence as Evidence
     from ism_tracker.types.errors import IsmError as IsmError
@@ -35,7 +35,7 @@ _HOMES = {
     "Recognition": "recognition.answers",
     "Recognizer": "api.recognizer",
     "Track": "types.tracks",
-    "Tracker": "tracking.tracker",
+    "Tracker": "api.tracking",
     "ViewCollector": "following.collect",
     "inspect_model": "api.inspecting",
     "teach": "api.teaching",

@@ -1,21 +1,30 @@
 """Following one object, chosen by its box or by its label."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Protocol
 
 import numpy as np
 
-from ism_tracker.following.choice import PATIENCE, Candidate, Choice
-from ism_tracker.following.long_term import Pursuit
+from ism_tracker.baselines.ivt.subspace import SubspaceTracker
+from ism_tracker.following.correlation import CorrelationTracker
+from ism_tracker.following.long_term import LongTermTracker, ShortTermTracker
 from ism_tracker.settings.declaration import unknown_name
 from ism_tracker.settings.follower import FollowerSettings
+from ism_tracker.tracking.linking import MAX_MISSES, Linker
+from ism_tracker.tracking.measurements import checked
 from ism_tracker.types import boxes
-from ism_tracker.types.arrays import Image, as_bgr
+from ism_tracker.types.arrays import Array, Image, as_bgr
 from ism_tracker.types.boxes import Box
 from ism_tracker.types.detections import Detection
 from ism_tracker.types.errors import InputError
 
+METHODS: dict[str, Callable[[Image, Array], ShortTermTracker]] = {
+    "correlation": CorrelationTracker,
+    "subspace": SubspaceTracker,
+}
+SCORE_FADING = 0.8
 LOYAL_FRAMES = 90
 """How long a lost object is waited for before another of its kind, seen all along, is taken."""
 
@@ -28,6 +37,22 @@ class _Detector(Protocol):
 
 
 Proposer = _Detector | Callable[[Image], Sequence[Detection]]
+
+
+@dataclass
+class _Candidate:
+    """One object proposed in several frames.
+
+    Attributes:
+        first_frame, last_frame: counted from the start of the search.
+        sightings: frames in which it was proposed; one in which it was weak counts half.
+        confidence: the sum of its scores, the older ones faded.
+    """
+
+    first_frame: int
+    last_frame: int = 0
+    sightings: float = 0.0
+    confidence: float = 0.0
 
 
 class Follower:
@@ -56,9 +81,9 @@ class Follower:
     @property
     def state(self) -> str:
         """`idle` with nothing to follow, `searching` for a label, `found` or `lost`."""
-        if self._pursuit is None:
+        if self._tracker is None:
             return "idle" if self._wanted is None else "searching"
-        return "lost" if self._pursuit.lost_frames else "found"
+        return "lost" if self._tracker.lost_frames else "found"
 
     def seek(self, label: str) -> None:
         """Drop the present object, and look for one of this kind from the next frame on."""
@@ -80,51 +105,73 @@ class Follower:
     def update(self, image: Image) -> Detection | None:
         """The object in the next frame, or None when it is lost or not yet found.
 
-        The score is how well it matches, as a share of how well it usually does.
+        The score is how well it matches, as a fraction of how well it usually does.
         """
         image = as_bgr(image)
         proposals = cache(partial(self._proposals, image))
-        if self._pursuit is not None:
-            self._pursuit.settings = self.settings
-            if self._pursuit.update(image, lambda: [each.box for each in proposals()]):
-                self._choice = Choice()
+        if self._tracker is not None:
+            self._tracker.settings = self.settings
+            if self._tracker.update(image, lambda: [each.box for each in proposals()]):
+                self._search_anew()
                 return self._sighting()
         if self._any_of_kind:
-            for candidate in self._choice.update(proposals(), self.settings.confirm_frames):
-                if not self._is_bystander(candidate):
-                    self._begin(image, candidate.detection.box, self._label)
-                    return self._sighting()
+            box = self._choose(proposals())
+            if box is not None:
+                self._begin(image, box, self._label)
+                return self._sighting()
         return None
 
     def reset(self) -> None:
         """Forget the object. A follower that was given a label looks for it anew."""
-        self._pursuit: Pursuit | None = None
-        self._choice = Choice()
+        self._tracker: LongTermTracker | None = None
+        self._search_anew()
         self._label = self._wanted or ""
         self._any_of_kind = self._wanted is not None
 
     def _begin(self, image: Image, box: Box, label: str) -> None:
-        self._pursuit = Pursuit(image, box, self.settings)
-        self._label, self._choice = label, Choice()
+        self._tracker = LongTermTracker(image, box, self.settings, METHODS[self.settings.method])
+        self._label = label
+        self._search_anew()
+
+    def _search_anew(self) -> None:
+        self._frames = 0
+        self._linker = Linker(lambda: _Candidate(self._frames))
+
+    def _choose(self, proposals: list[Detection]) -> Box | None:
+        """The most confident of those seen in enough frames, as one frame may be mistaken."""
+        firm = [each.confident is not False for each in proposals]
+        candidates = self._linker.update(boxes.stack(each.box for each in proposals), firm)
+        ready = []
+        for each, candidate, is_firm in zip(proposals, candidates, firm, strict=True):
+            if candidate is not None:
+                candidate.confidence *= SCORE_FADING ** (self._frames - candidate.last_frame)
+                candidate.confidence += each.score
+                candidate.sightings += 1.0 if is_firm else 0.5
+                candidate.last_frame = self._frames
+                enough = candidate.sightings >= self.settings.confirm_frames
+                if enough and not self._is_distractor(candidate, each.box):
+                    ready.append((candidate.confidence, each.box))
+        self._frames += 1
+        return max(ready, key=lambda each: each[0])[1] if ready else None
 
     def _sighting(self) -> Detection:
-        assert self._pursuit is not None
-        return Detection(self._pursuit.box, self._pursuit.score, self._label, confident=True)
+        assert self._tracker is not None
+        return Detection(self._tracker.box, self._tracker.score, self._label, confident=True)
 
     def _proposals(self, image: Image) -> list[Detection]:
         """Objects of the followed kind, best first."""
         if self.detector is None:
             return []
         if callable(self.detector):
-            found = self.detector(image)
+            found = checked(self.detector(image))
         else:
             found = self.detector.detect(image, weak=True)
         kept = [each for each in found if each.label == self._label]
         return sorted(kept, key=lambda each: -each.score)
 
-    def _is_bystander(self, candidate: Candidate) -> bool:
+    def _is_distractor(self, candidate: _Candidate, box: Box) -> bool:
         """Whether it was already elsewhere in view when the followed object was lost."""
-        if self._pursuit is None or self._pursuit.lost_frames > LOYAL_FRAMES:
+        if self._tracker is None or self._tracker.lost_frames > LOYAL_FRAMES:
             return False
-        overlap = boxes.iou(np.array([candidate.detection.box]), np.array([self._pursuit.box]))
-        return candidate.first_frame <= PATIENCE and overlap.item() < 0.3
+        overlap = boxes.iou(np.array([box]), np.array([self._tracker.box]))
+        return candidate.first_frame <= MAX_MISSES and overlap.item() < 0.3

@@ -1,23 +1,21 @@
-"""HOTA, IDF1 and MOTA, by the conventions of MOTChallenge."""
+"""HOTA (Luiten et al., 2021), IDF1 and MOTA, by the conventions of MOTChallenge."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ism_tracker.evaluation.track_pairs import (
+from ism_tracker.io.mot import MotTable
+from ism_tracker.tracking.ground_truth import (
     EPSILON,
     MIN_OVERLAP,
     TrackPairs,
-    best_pairs,
+    continued_matches,
     pair_tracks,
 )
-from ism_tracker.io.mot import MotTable
 from ism_tracker.types.arrays import Array
 
 HOTA_OVERLAPS = np.arange(0.05, 0.99, 0.05)
-_CONTINUITY_BONUS = 1000
 
 
 @dataclass(frozen=True)
@@ -68,18 +66,6 @@ def score_tracks(truth: MotTable, result: MotTable) -> TrackScores:
     )
 
 
-def continued_matches(pairs: TrackPairs) -> Iterator[tuple[Array, Array]]:
-    """Each frame's matched true and reported objects; a pair stays one while it overlaps."""
-    previous = np.full(len(pairs.true_ids), -1)
-    for frame in pairs.frames:
-        if frame.overlap.size:
-            continued = previous[frame.true][:, None] == frame.reported
-            rows, columns = best_pairs(frame.overlap, _CONTINUITY_BONUS * continued)
-            previous[:] = -1
-            previous[frame.true[rows]] = frame.reported[columns]
-            yield frame.true[rows], frame.reported[columns]
-
-
 def _identity_hits(pairs: TrackPairs) -> int:
     together = np.zeros((len(pairs.true_lengths), len(pairs.reported_lengths)))
     for frame in pairs.frames:
@@ -98,16 +84,16 @@ def _hota_parts(pairs: TrackPairs) -> tuple[Array, Array]:
 
     cells, overlaps = [], []
     for frame in pairs.frames:
-        worth = alignment[frame.true[:, None], frame.reported] * frame.overlap
-        rows, columns = linear_sum_assignment(-worth)
+        affinity = alignment[frame.true[:, None], frame.reported] * frame.overlap
+        rows, columns = linear_sum_assignment(-affinity)
         cells.append(frame.true[rows] * lengths.shape[1] + frame.reported[columns])
         overlaps.append(frame.overlap[rows, columns])
     cell, overlap = np.concatenate(cells), np.concatenate(overlaps)
 
     all_boxes = pairs.true_lengths.sum() + pairs.reported_lengths.sum()
     detection, association = [], []
-    for least in HOTA_OVERLAPS:
-        matched, counts = np.unique(cell[overlap >= least - EPSILON], return_counts=True)
+    for threshold in HOTA_OVERLAPS:
+        matched, counts = np.unique(cell[overlap >= threshold - EPSILON], return_counts=True)
         hits = counts.sum()
         detection.append(hits / (all_boxes - hits))
         association.append((counts**2 / (lengths.ravel()[matched] - counts)).sum() / max(hits, 1))

@@ -1,7 +1,7 @@
 """Which colours belong to the object, and the box in which they end.
 
-Colour outlasts the bending and turning that change an object's edges. Lengths are in pixels of a
-halved window.
+Colour outlasts the bending and turning that change an object's edges. The model is the pair of
+histograms of Staple (Bertinetto et al., 2016). Lengths are in pixels of a halved window.
 
 The filters keep the first box's shape, and slide with the pattern on an object that turns. This
 corrects the box that is reported, and is never fed back, so its errors cannot add up.
@@ -14,10 +14,21 @@ from ism_tracker.following import poses
 from ism_tracker.types import boxes
 from ism_tracker.types.arrays import Array, Image
 
+
+class ColourParameters:
+    """Tuned by hand on the six single-object videos and on half of the MOTChallenge people."""
+
+    rate = 0.02
+    # the object's colours come from the inner box, and the others from 1 to the outer
+    inner, outer = 0.85, 2.2
+    stiffness = 2.5  # contrast in colour that it takes to move an edge by a width or height
+    outline_rate = 0.3
+
+
+PARAMS = ColourParameters()
+
+
 LEVELS = 16
-RATE = 0.02
-INNER, OUTER = 0.85, 2.2
-"""The object's colours come from the inner box, and the others from between 1 and the outer."""
 
 
 def colour_bins(pixels: Image) -> Array:
@@ -26,42 +37,40 @@ def colour_bins(pixels: Image) -> Array:
     return ((levels[..., 0] * LEVELS + levels[..., 1]) * LEVELS + levels[..., 2]).astype(np.intp)
 
 
-class Colours:
+class ColourModel:
     """Histograms of an object of a (2,) extent, and of the ring around it."""
 
     def __init__(self, bins: Array, extent: Array) -> None:
         self._extent = extent
-        self._shares = np.zeros((2, LEVELS**3), np.float32)
+        self._histograms = np.zeros((2, LEVELS**3), np.float32)
         self._learned = 0
         self.learn(bins, np.zeros(2))
 
-    def chances(self, bins: Array) -> Array:
-        """Each pixel's chance to be the object's."""
-        return self._chances[bins]
+    def probabilities(self, bins: Array) -> Array:
+        """Each pixel's probability to be the object's."""
+        return self._probabilities[bins]
 
-    def likeness(self, chances: Array) -> Array:
-        """The mean chance in a box at each pixel."""
-        width, height = (np.round(self._extent * INNER / 2).astype(int) * 2 + 1).tolist()
-        return cv2.blur(chances, (width, height))
+    def likeness(self, probabilities: Array) -> Array:
+        """The mean probability in a box at each pixel."""
+        width, height = (np.round(self._extent * PARAMS.inner / 2).astype(int) * 2 + 1).tolist()
+        return cv2.blur(probabilities, (width, height))
 
     def learn(self, bins: Array, offset: Array) -> None:
         """Add a window whose object lies at a (2,) offset from its middle."""
-        inner, whole, outer = (self._count(bins, offset, scale) for scale in (INNER, 1.0, OUTER))
+        inner, whole, outer = (
+            self._count(bins, offset, scale) for scale in (PARAMS.inner, 1.0, PARAMS.outer)
+        )
         new = np.array([inner, outer - whole], np.float32)
         new /= np.maximum(new.sum(axis=1, keepdims=True), 1)
         self._learned += 1
-        self._shares += max(RATE, 1 / self._learned) * (new - self._shares)
-        self._chances = self._shares[0] / (self._shares.sum(axis=0) + 1e-4)
+        self._histograms += max(PARAMS.rate, 1 / self._learned) * (new - self._histograms)
+        self._probabilities = self._histograms[0] / (self._histograms.sum(axis=0) + 1e-4)
 
     def _count(self, bins: Array, offset: Array, scale: float) -> Array:
         box = boxes.from_centres(len(bins) / 2 + offset, self._extent * scale).round()
         inside = boxes.cut_out(bins, box)
         return np.bincount(inside.ravel(), minlength=LEVELS**3)
 
-
-STIFFNESS = 2.5
-"""Contrast in colour that it takes to move an edge, for each width or height that it moves."""
-OUTLINE_RATE = 0.3
 
 _SPACING = 0.025
 _PLACES = np.arange(0.2, 0.91, _SPACING)
@@ -70,17 +79,19 @@ _MOVES = _PLACES + _SPACING / 2 - 0.5
 
 
 class Outline:
-    """Takes square maps of each pixel's chance to be the object's, with its (2,) extent there."""
+    """Takes square maps of the object's probability at each pixel, and its (2,) extent there."""
 
-    def __init__(self, chances: Array, extent: Array) -> None:
+    def __init__(self, probabilities: Array, extent: Array) -> None:
         self._extent = extent
         # Edges move as the colours do since the first frame, so that a loose box stays loose.
-        self._first = self._measure(chances, np.zeros(2))
+        self._first = self._measure(probabilities, np.zeros(2))
         self._moves = np.zeros((2, 2))
 
-    def learn(self, chances: Array, offset: Array) -> None:
+    def learn(self, probabilities: Array, offset: Array) -> None:
         """Take a map whose object lies at a (2,) offset from its middle."""
-        self._moves += OUTLINE_RATE * (self._measure(chances, offset) - self._first - self._moves)
+        self._moves += PARAMS.outline_rate * (
+            self._measure(probabilities, offset) - self._first - self._moves
+        )
 
     def around(self, pose: Array) -> Array:
         """A pose with its edges moved."""
@@ -89,12 +100,15 @@ class Outline:
         fitted[poses.EXTENT] += np.log(np.maximum(1 + before + after, 0.5))
         return fitted
 
-    def _measure(self, chances: Array, offset: Array) -> Array:
+    def _measure(self, probabilities: Array, offset: Array) -> Array:
         """[[left, top], [right, bottom]]: how far out each edge fits best."""
-        centre = len(chances) / 2 + offset
-        ticks = np.arange(len(chances)) + 0.5
+        centre = len(probabilities) / 2 + offset
+        ticks = np.arange(len(probabilities)) + 0.5
         across, down = (np.abs(ticks - centre[:, None]) < 0.4 * self._extent[:, None]).astype("f4")
-        profiles = down @ chances / max(down.sum(), 1), chances @ across / max(across.sum(), 1)
+        profiles = (
+            down @ probabilities / max(down.sum(), 1),
+            probabilities @ across / max(across.sum(), 1),
+        )
         outward = np.array(
             [
                 np.interp(centre[axis] + side * self._extent[axis] * _PLACES, ticks, profiles[axis])
@@ -104,4 +118,4 @@ class Outline:
         )
         halfway = (outward[:, :5].mean(axis=1) + outward[:, -8:].mean(axis=1)) / 2
         gains = np.cumsum(outward - halfway[:, None], axis=1) * _SPACING
-        return _MOVES[(gains - STIFFNESS * _MOVES**2 / 2).argmax(axis=1)].reshape(2, 2)
+        return _MOVES[(gains - PARAMS.stiffness * _MOVES**2 / 2).argmax(axis=1)].reshape(2, 2)

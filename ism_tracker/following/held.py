@@ -11,7 +11,7 @@ from ism_tracker.types.errors import InputError
 WORKING_SIDE = 160
 """The shorter side of the image as it is segmented."""
 SURELY, LIKELY, AT_MOST = 0.06, 0.35, 0.8
-"""Squares about the middle in which the object is so sure to be, as shares of that side."""
+"""Squares about the middle in which the object is so sure to be, as fractions of that side."""
 
 
 def held_box(image: Image) -> Box:
@@ -21,8 +21,8 @@ def held_box(image: Image) -> Box:
     height, width = small.shape[:2]
     middle = np.array([width, height]) / 2
     marks = np.full((height, width), cv2.GC_BGD, np.uint8)
-    for share, mark in ((AT_MOST, cv2.GC_PR_BGD), (LIKELY, cv2.GC_PR_FGD), (SURELY, cv2.GC_FGD)):
-        square = boxes.from_centres(middle, np.full(2, share * WORKING_SIDE))
+    for fraction, mark in ((AT_MOST, cv2.GC_PR_BGD), (LIKELY, cv2.GC_PR_FGD), (SURELY, cv2.GC_FGD)):
+        square = boxes.from_centres(middle, np.full(2, fraction * WORKING_SIDE))
         boxes.cut_out(marks, square)[:] = mark
     cv2.setRNGSeed(0)
     cv2.grabCut(small, marks, None, None, None, 4, cv2.GC_INIT_WITH_MASK)

@@ -15,7 +15,7 @@ from ism_tracker.types.boxes import Box
 CENTRE, EXTENT, ANGLE = slice(0, 2), slice(2, 4), 4
 TILT = 0.6
 """Radians under which a turn counts less towards the box, which it would only fatten."""
-SMALLEST_SIZE = 4.0
+MIN_SIZE = 4.0
 
 
 def from_box(box: Box) -> Array:
@@ -58,5 +58,5 @@ def distance(start: Array, end: Array) -> float:
 
 def confined(pose: Array, width: int, height: int) -> Array:
     """The nearest pose that has its centre in the image and a size that can be followed."""
-    zoom = min(max(size(pose), SMALLEST_SIZE), 2 * max(width, height)) / size(pose)
+    zoom = min(max(size(pose), MIN_SIZE), 2 * max(width, height)) / size(pose)
     return moved(pose, np.clip(pose[CENTRE], 0, (width, height)), zoom)

@@ -1,30 +1,100 @@
-"""A square of an image about a pose, resampled so that the object always has the same size."""
+"""A square of an image about a pose, resampled to one object size, and its feature channels."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
 
 from ism_tracker.following import poses
-from ism_tracker.following.channels import CELL, all_channels
 from ism_tracker.types.arrays import Array, Image
+
+
+class WindowParameters:
+    """Set by hand on the six single-object videos."""
+
+    bins = 12
+    harmonics = (1, 2, 3, 4)
+    noise = 2.0  # gradient, in grey levels across two pixels, under which a region counts as flat
+    mean_strength = 0.7  # of the first gradient channel in ordinary images
+    # of Y, Cr and Cb, which are taken against their surroundings and softly limited
+    colour_gains = np.array([0.005, 0.02, 0.02], np.float32)
+    # a longer object is squeezed, so that the window still has room at its ends
+    max_elongation = 4.0
+    # pixels of the image for one of a window, beyond which interpolation misses detail
+    aliased = 1.5
+
+
+PARAMS = WindowParameters()
+
+
+CELL = 4
+_STRIP = 12288
+"""Pixels counted at once. Larger arrays are fetched from the system anew, at thrice the cost."""
+
+
+@lru_cache(maxsize=1)
+def _harmonics() -> Array:
+    """(bins, channels): the low harmonics of a histogram hold nearly all of it in fewer numbers."""
+    phases = np.outer(np.arange(PARAMS.bins) * 2 * np.pi / PARAMS.bins, PARAMS.harmonics)
+    basis = np.column_stack([np.full(PARAMS.bins, 0.5**0.5), np.cos(phases), np.sin(phases)])
+    return (basis * (2 / PARAMS.bins) ** 0.5).astype(np.float32)
+
+
+@lru_cache(maxsize=16)
+def _first_bins(height: int, width: int) -> Array:
+    """(height, width): where the histogram of each pixel's half cell starts."""
+    rows, columns = np.indices((height, width)) // (CELL // 2)
+    return (rows * (width // (CELL // 2)) + columns) * PARAMS.bins
+
+
+def gradient_channels(grey: Array) -> Array:
+    """(height / CELL, width / CELL, channels) float32 directions of gradient, free of contrast."""
+    height, width = grey.shape
+    across = cv2.Sobel(grey, cv2.CV_32F, 1, 0, ksize=1)
+    down = cv2.Sobel(grey, cv2.CV_32F, 0, 1, ksize=1)
+    strength, direction = cv2.cartToPolar(across, down)
+    bins = cv2.convertScaleAbs(direction, alpha=PARAMS.bins / (2 * np.pi))
+    bins[bins == PARAMS.bins] = 0
+    halves = np.empty((height * 2 // CELL, width * 2 // CELL, PARAMS.bins), np.float32)
+    rows = max(_STRIP // (width * CELL), 1) * CELL
+    for top in range(0, height, rows):
+        part, out = slice(top, top + rows), halves[top * 2 // CELL : (top + rows) * 2 // CELL]
+        places = _first_bins(*bins[part].shape) + bins[part]
+        out.ravel()[:] = np.bincount(places.ravel(), strength[part].ravel(), out.size)
+    cells = cv2.pyrDown(halves)
+    energy = (
+        cv2.blur(cells @ np.ones(PARAMS.bins, np.float32), (3, 3)) + PARAMS.noise * (CELL / 2) ** 2
+    )
+    cells /= energy[..., None]
+    return (np.sqrt(cells, out=cells).reshape(-1, PARAMS.bins) @ _harmonics()).reshape(
+        *energy.shape, -1
+    )
+
+
+def all_channels(grey: Array, halved: Image) -> Array:
+    """(channels, height / CELL, width / CELL) float32 gradients, brightness and chroma."""
+    gradients = gradient_channels(grey)
+    gradients[..., 0] -= PARAMS.mean_strength
+    small = cv2.pyrDown(halved)
+    colour = cv2.cvtColor(small, cv2.COLOR_BGR2YCrCb).astype(np.float32)
+    colour -= cv2.blur(colour, (15, 15))
+    colour *= PARAMS.colour_gains
+    colour /= np.sqrt(1 + 4 * colour * colour)
+    return np.concatenate([gradients.transpose(2, 0, 1), colour.transpose(2, 0, 1)])
+
 
 OBJECT_CELLS = 12
 WINDOW_CELLS = 48
-MAX_ELONGATION = 4.0
-"""A longer object is squeezed, so that the window still has room at its ends."""
-ALIASED = 1.5
-"""Pixels of the image per pixel of a window beyond which plain interpolation misses detail."""
 
 
 def object_cells(pose: Array) -> Array:
     """(2,) width and height in cells at which to look at an object, from its first pose."""
-    limit = np.log(MAX_ELONGATION)
+    limit = np.log(PARAMS.max_elongation)
     elongation = np.clip(pose[2] - pose[3], -limit, limit)
     return OBJECT_CELLS * np.exp(np.array([elongation, -elongation]) / 2)
 
 
-class Window:
+class SearchWindow:
     """Its cost does not grow with the image or the object. The image's border repeats.
 
     Args:
@@ -40,7 +110,7 @@ class Window:
         self._step = poses.axes(pose) / (extent * CELL)
         self._inverse = np.linalg.inv(self._step)
         side = cells * CELL
-        oversampling = 2 if np.abs(self._step).max() > ALIASED else 1
+        oversampling = 2 if np.abs(self._step).max() > PARAMS.aliased else 1
         step, fine_side = self._step / oversampling, side * oversampling
         origin = pose[poses.CENTRE] - 0.5 - step.sum(axis=1) * (fine_side - 1) / 2
         fine = cv2.warpAffine(

@@ -5,7 +5,9 @@ tint, and its tone with the strength and direction of the edge there. The entrie
 fixed lattice rather than clusters, so there is nothing to learn or store, and a few table
 look-ups find them.
 
-Stripes rather than the thesis's quadrants, because an object that turns round swaps its sides.
+These are local colour and gradient histograms, compared by the Hellinger kernel. They are summed in
+stripes (Gray and Tao, 2008) rather than the thesis's quadrants, because an object that turns
+round swaps its sides.
 """
 
 import math
@@ -19,6 +21,24 @@ import numpy as np
 from ism_tracker.types.arrays import Array, Image
 from ism_tracker.types.boxes import cut_out
 from ism_tracker.types.detections import Detection
+
+
+class AppearanceParameters:
+    """Searched for HOTA on three MOTChallenge sequences. Pairs go by source of evidence."""
+
+    first_distance = (0.16, 0.62)  # from a model to its object's next descriptor
+    gain = (5.8, 13.0)  # log odds for each factor e in distance
+    centring, centring_prior = 0.85, 1.3  # fraction of the mean model taken away; tracks
+    model_seconds = 0.75  # time constant of the running mean
+    min_distance = 0.06
+    usual_trust = 0.6  # in an object's own usual distance, against its source's
+    even_now, even_later = 0.56, 0.35  # powers of the usual distance at which the odds are even
+    drift_seconds = 1.0  # from the one to the other
+    min_odds, max_odds = -8.0, 7.5
+
+
+PARAMS = AppearanceParameters()
+
 
 ROWS, COLUMNS = 40, 24
 _TONES = 10
@@ -76,16 +96,7 @@ def entries_in(image: Image, boxes: Array) -> Array:
 
 
 IMAGE, DETECTOR = 0, 1  # the sources of evidence
-FIRST_DISTANCE = [0.16, 0.62]  # by source: from a look to its object's next sight
-_GAIN = [5.8, 13.0]  # by source: log odds for each factor e in distance
 
-_RARITY, _RARITY_PRIOR = 0.85, 1.3  # share of the common look taken away; in tracks
-_LOOK_SECONDS = 0.75
-_LEAST_DISTANCE = 0.06
-_USUAL_TRUST = 0.6  # in an object's own usual distance, against its source's
-_EVEN_NOW, _EVEN_LATER = 0.56, 0.35  # powers of the usual distance
-_DRIFT_SECONDS = 1.0
-_LOWEST, _HIGHEST = -8.0, 7.5  # log odds
 
 _STRIPES = 6
 _BANDS = 10
@@ -93,12 +104,12 @@ _BATCH = 16  # boxes, whose arrays stay in the processor's cache
 _FOLDED_ENTRIES = 512  # larger codebooks share cells
 
 
-def _stripe_shares(heights: Array) -> Array:
+def _stripe_weights(heights: Array) -> Array:
     """(stripes, n) how much points at heights from 0 to 1 belong to each stripe."""
     return np.exp(-0.5 * ((heights * _STRIPES - 0.5 - np.arange(_STRIPES)[:, None]) / 0.6) ** 2)
 
 
-_BAND_SHARES = _stripe_shares((np.arange(_BANDS) + 0.5) / _BANDS).astype(np.float32)
+_BAND_WEIGHTS = _stripe_weights((np.arange(_BANDS) + 0.5) / _BANDS).astype(np.float32)
 _BAND_STARTS = (np.arange(ROWS) * _BANDS // ROWS * ENTRIES)[:, None]
 _STRIPE_STARTS = _FOLDED_ENTRIES * np.arange(_STRIPES)[:, None]
 _X, _Y = np.meshgrid(np.linspace(-1, 1, COLUMNS), np.linspace(-1, 1, ROWS))
@@ -107,7 +118,7 @@ _POINT_WEIGHTS = (np.exp(-2.4 * _X**2 - 0.5 * _Y**2) * np.array([1, 0.5])[:, Non
 
 
 @dataclass(frozen=True, eq=False)
-class Sights:
+class Descriptors:
     """How some of a frame's detections look, in one codebook.
 
     Attributes:
@@ -124,14 +135,14 @@ class Sights:
 
 
 @dataclass(eq=False, slots=True)
-class Look:
-    """A running mean of one object's sights.
+class AppearanceModel:
+    """A running mean of one object's descriptors.
 
     Attributes:
         codebook: its fingerprint.
         vector: (d,) the mean.
-        weight: how many clear sights it is worth.
-        usual: how far the object's own sights have been from it.
+        weight: how many clear descriptors it is affinity.
+        usual: how far the object's own descriptors have been from it.
         stamp: when it last changed.
     """
 
@@ -141,19 +152,19 @@ class Look:
     usual: float
     stamp: float
 
-    def learn(self, vector: Array, distance: float, clarity: float, stamp: float) -> None:
-        """Take in a sight at some distance, which counts for as much as it is clear (0 to 1)."""
+    def learn(self, vector: Array, distance: float, visibility: float, stamp: float) -> None:
+        """Take in a descriptor at some distance, weighted by its visibility (0 to 1)."""
         # A sudden change is more often something in front of the object than the object.
-        clarity *= min(1.0, 1.5 * self.usual / distance)
-        forgotten = clarity * min((stamp - self.stamp) / _LOOK_SECONDS, 0.5)
-        self.weight = self.weight * math.exp(-forgotten) + clarity
-        rate = clarity / self.weight
+        visibility *= min(1.0, 1.5 * self.usual / distance)
+        forgotten = visibility * min((stamp - self.stamp) / PARAMS.model_seconds, 0.5)
+        self.weight = self.weight * math.exp(-forgotten) + visibility
+        rate = visibility / self.weight
         self.vector += rate * (vector - self.vector)
         self.usual += rate * (distance - self.usual)
         self.stamp = stamp
 
 
-def image_sights(image: Image, boxes: Array) -> Sights:
+def image_descriptors(image: Image, boxes: Array) -> Descriptors:
     """How n > 0 boxes look in the generic codebook."""
     vectors = np.empty((len(boxes), _STRIPES * ENTRIES), np.float32)
     for start in range(0, len(boxes), _BATCH):
@@ -161,12 +172,12 @@ def image_sights(image: Image, boxes: Array) -> Sights:
         sums = np.empty((len(cells), _BANDS * ENTRIES), np.float32)
         for row, own in zip(sums, cells.reshape(len(cells), -1), strict=True):
             row[:] = np.bincount(own, _POINT_WEIGHTS, len(row))
-        stripes = _BAND_SHARES @ sums.reshape(len(cells), _BANDS, -1)
+        stripes = _BAND_WEIGHTS @ sums.reshape(len(cells), _BANDS, -1)
         vectors[start : start + _BATCH] = _unit_roots(stripes)
-    return Sights(IMAGE, FINGERPRINT, list(range(len(boxes))), vectors)
+    return Descriptors(IMAGE, FINGERPRINT, list(range(len(boxes))), vectors)
 
 
-def detector_sights(detections: Sequence[Detection]) -> list[Sights]:
+def detector_descriptors(detections: Sequence[Detection]) -> list[Descriptors]:
     """How detections look by the evidence that they bring, for each codebook among them."""
     groups: dict[int, dict[int, Array]] = {}
     for column, detection in enumerate(detections):
@@ -174,13 +185,15 @@ def detector_sights(detections: Sequence[Detection]) -> list[Sights]:
             _, top, _, bottom = detection.box
             # Weights say what makes the object one of its kind, not what tells it from others.
             heights = np.clip((evidence.points[:, 1] - top) / (bottom - top), 0, 1)
-            shares = _stripe_shares(heights)
+            shares = _stripe_weights(heights)
             cells = evidence.entries % _FOLDED_ENTRIES + _STRIPE_STARTS
             sums = np.bincount(cells.ravel(), shares.ravel(), _STRIPES * _FOLDED_ENTRIES)
             if 0 < (total := sums.sum()) < math.inf:
                 groups.setdefault(evidence.codebook, {})[column] = sums / total
     return [
-        Sights(DETECTOR, name, list(sums), _unit_roots(np.array(list(sums.values()), np.float32)))
+        Descriptors(
+            DETECTOR, name, list(sums), _unit_roots(np.array(list(sums.values()), np.float32))
+        )
         for name, sums in groups.items()
     ]
 
@@ -191,39 +204,42 @@ def _unit_roots(sums: Array) -> Array:
 
 
 def distances(
-    looks: Sequence[Look], sights: Sights, blocks: Iterable[tuple[Array, Array]]
+    models: Sequence[AppearanceModel],
+    descriptors: Descriptors,
+    blocks: Iterable[tuple[Array, Array]],
 ) -> Array:
     """(n, k) cosine distances within blocks of rows and columns; elsewhere a stranger's, 1.
 
-    What most of the looks have in common counts for little.
+    What most of the models have in common counts for little.
     """
-    known = np.array([look.vector for look in looks])
-    common = known.sum(axis=0) * (_RARITY / (len(looks) + _RARITY_PRIOR))
+    known = np.array([model.vector for model in models])
+    common = known.sum(axis=0) * (PARAMS.centring / (len(models) + PARAMS.centring_prior))
     known -= common
-    found = sights.vectors - common
+    found = descriptors.vectors - common
     squares = [np.einsum("ij,ij->i", each, each) for each in (known, found)]
     apart = np.ones((len(known), len(found)), np.float32)
     for rows, columns in blocks:
         lengths = np.sqrt(squares[0][rows, None] * squares[1][columns] + 1e-12)
         apart[rows[:, None], columns] = 1 - known[rows] @ found[columns].T / lengths
-    return np.maximum(apart, _LEAST_DISTANCE, out=apart)
+    return np.maximum(apart, PARAMS.min_distance, out=apart)
 
 
-def log_odds(looks: Sequence[Look], apart: Array, source: int, stamp: float) -> Array:
-    """(n, k) how much likelier it is that sights at these distances show each look's object.
+def log_odds(models: Sequence[AppearanceModel], apart: Array, source: int, stamp: float) -> Array:
+    """(n, k) how much likelier it is that descriptors at these distances show each model's object.
 
-    The odds are even at a distance between the look's usual one and that of a stranger, which is
+    The odds are even at a distance between the model's usual one and that of a stranger, which is
     about 1. So the scale adapts to the object, the codebook and the camera. That point moves out
-    as the look grows stale.
+    as the model grows stale.
     """
-    prior = (1 - _USUAL_TRUST) * math.log(FIRST_DISTANCE[source])
+    prior = (1 - PARAMS.usual_trust) * math.log(PARAMS.first_distance[source])
     even = [
-        (prior + _USUAL_TRUST * math.log(look.usual))
+        (prior + PARAMS.usual_trust * math.log(model.usual))
         * (
-            _EVEN_LATER
-            + (_EVEN_NOW - _EVEN_LATER) * math.exp((look.stamp - stamp) / _DRIFT_SECONDS)
+            PARAMS.even_later
+            + (PARAMS.even_now - PARAMS.even_later)
+            * math.exp((model.stamp - stamp) / PARAMS.drift_seconds)
         )
-        for look in looks
+        for model in models
     ]
-    odds = _GAIN[source] * (np.array(even, np.float32)[:, None] - np.log(apart))
-    return np.minimum(np.maximum(odds, _LOWEST), _HIGHEST)
+    odds = PARAMS.gain[source] * (np.array(even, np.float32)[:, None] - np.log(apart))
+    return np.minimum(np.maximum(odds, PARAMS.min_odds), PARAMS.max_odds)

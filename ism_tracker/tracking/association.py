@@ -1,140 +1,135 @@
-"""Data association: the affinity of each track and detection, and the best pairing."""
+"""Data association: the affinity of each track and detection.
+
+It is a log likelihood ratio, as in the track scores of Reid (1979), but with one hypothesis kept.
+Weak detections take part as in ByteTrack (Zhang et al., 2022), but in the same assignment.
+"""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from ism_tracker.baselines.clark2005.tracker import ThesisMatching
-from ism_tracker.tracking import appearance as looks
-from ism_tracker.tracking.appearance import Look, Sights
-from ism_tracker.tracking.imm import Motion
-from ism_tracker.tracking.measurements import Observed, neighbourhoods
+from ism_tracker.tracking import appearance
+from ism_tracker.tracking.appearance import AppearanceModel, Descriptors
+from ism_tracker.tracking.imm import ImmFilters
+from ism_tracker.tracking.linking import optimal as optimal
+from ism_tracker.tracking.measurements import Measurements, neighbourhoods
 from ism_tracker.tracking.target import Target
 from ism_tracker.types.arrays import Array, Image
 
-Pairs = list[tuple[int, int]]
+
+class AssociationParameters:
+    """Searched for HOTA on three MOTChallenge sequences. Odds are log odds."""
+
+    match_odds = 4.3
+    swerve_odds = 6.0
+    tentative_odds = -2.0
+    left_odds = -4.0
+    hopeless_odds = -20.0  # of motion alone, which no appearance can make up for
+    fading = 0.55  # a second
+    beside_image = 0.5  # weight of the detector's evidence where there is an image too
 
 
-def optimal(worth: Array) -> Pairs:
-    """The pairs with the largest total."""
-    rows, columns = linear_sum_assignment(np.maximum(worth, 0), maximize=True)
-    pairs = zip(rows.tolist(), columns.tolist(), worth[rows, columns].tolist(), strict=True)
-    return [(row, column) for row, column, value in pairs if value > 0]
+PARAMS = AssociationParameters()
 
 
-def greedy(worth: Array) -> Pairs:
-    """The best pair, then the best of the rest, and so on."""
-    rows, columns = np.nonzero(worth > 0)
-    order = np.argsort(-worth[rows, columns], kind="stable")
-    pairs: dict[int, int] = {}
-    taken = set()
-    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
-        if row not in pairs and column not in taken:
-            pairs[row] = column
-            taken.add(column)
-    return list(pairs.items())
-
-
-METHODS = {"optimal": optimal, "greedy": greedy}
-
-
-# Log odds that are added to those of motion and look.
-_MATCH_ODDS = 4.3
-_SWERVE_ODDS = 6.0
-_TENTATIVE_ODDS = -2.0
-_LEFT_ODDS = -4.0
-_HOPELESS_ODDS = -20.0  # of motion alone, which no look can make up for
-_FADING = 0.55  # a second
-_QUALITY_WEIGHT = 1.0
-_BESIDE_IMAGE = 0.5  # weight of the detector's evidence where there is an image too
-
-
-class CalibratedMatching:
-    """One frame's log odds, for each pair, that the detection shows the track's object.
+class Matcher(Protocol):
+    """Compares the tracks with one frame's m detections.
 
     Attributes:
         learns: whether there is evidence to learn from.
-        look_odds: (n, m) the part that looks gave, once `worth` has found any to compare.
+        appearance_odds: (n, m) the log odds that appearance gave, if `affinity` found any.
     """
 
-    def __init__(self, observed: Observed, image: Image | None, by_look: bool) -> None:
-        self._observed = observed
-        self._sights = looks.detector_sights(observed.detections) if by_look else []
-        self._with_image = by_look and image is not None
-        if by_look and image is not None:
-            self._sights.append(looks.image_sights(image, observed.boxes))
-        self._distances: dict[tuple[Sights, Target], Array] = {}
-        self.learns = bool(self._sights)
-        self.look_odds: Array | None = None
+    learns: bool
+    appearance_odds: Array | None
 
-    def worth(self, targets: Sequence[Target], motion: Motion) -> Array:
+    def affinity(self, targets: Sequence[Target], motion: ImmFilters) -> Array:
         """(n, m) for n, m > 0; a pair is worth making above 0."""
-        odds = motion.log_likelihoods(self._observed.boxes)
-        quality = np.array(self._observed.quality, np.float32)
-        if self._sights:
-            self.look_odds = self._compare_looks(targets, motion.boxes, odds > _HOPELESS_ODDS)
-            odds += self.look_odds
+
+    def learn(self, seen: dict[int, Target], visibility: Sequence[float]) -> None:
+        """Teach each target the appearance of its detection, by column."""
+
+
+class LikelihoodMatcher:
+    """A `Matcher` that gives the log odds that the detection shows the track's object."""
+
+    def __init__(self, measured: Measurements, image: Image | None, by_appearance: bool) -> None:
+        self._measured = measured
+        self._descriptors = (
+            appearance.detector_descriptors(measured.detections) if by_appearance else []
+        )
+        self._with_image = by_appearance and image is not None
+        if by_appearance and image is not None:
+            self._descriptors.append(appearance.image_descriptors(image, measured.boxes))
+        self._distances: dict[tuple[Descriptors, Target], Array] = {}
+        self.learns = bool(self._descriptors)
+        self.appearance_odds: Array | None = None
+
+    def affinity(self, targets: Sequence[Target], motion: ImmFilters) -> Array:
+        odds = motion.log_likelihoods(self._measured.boxes)
+        quality = np.array(self._measured.quality, np.float32)
+        if self._descriptors:
+            self.appearance_odds = self._compare(targets, motion.boxes, odds > PARAMS.hopeless_odds)
+            odds += self.appearance_odds
         odds += np.array([self._prior(target) for target in targets], np.float32)[:, None]
-        odds += _QUALITY_WEIGHT * np.log(quality)
+        odds += np.log(quality)
         if self._with_image:
             return odds
         # If nothing else explains a track that vanishes and a good box that appears, it swerved.
         present = np.array([target.misses == 1 for target in targets])[:, None]
-        return np.maximum(odds, 1e-3 * (odds + present * (_SWERVE_ODDS * quality * quality)))
+        return np.maximum(odds, 1e-3 * (odds + present * (PARAMS.swerve_odds * quality * quality)))
 
     def _prior(self, target: Target) -> float:
-        odds = _MATCH_ODDS + (0 if target.id else _TENTATIVE_ODDS)
+        odds = PARAMS.match_odds + (0 if target.id else PARAMS.tentative_odds)
         # This frame has already been counted as a miss.
         if target.misses > 1:
-            away = self._observed.stamp - target.last_seen
-            odds += _LEFT_ODDS * target.left - _FADING * away
+            away = self._measured.stamp - target.last_seen
+            odds += PARAMS.left_odds * target.left - PARAMS.fading * away
         return odds
 
-    def _compare_looks(self, targets: Sequence[Target], boxes: Array, plausible: Array) -> Array:
+    def _compare(self, targets: Sequence[Target], boxes: Array, plausible: Array) -> Array:
         odds = np.zeros(plausible.shape, np.float32)
-        for sights in self._sights:
-            rows = [row for row, target in enumerate(targets) if _has_look(target, sights)]
+        for descriptors in self._descriptors:
+            rows = [row for row, target in enumerate(targets) if _has_model(target, descriptors)]
             if not rows:
                 continue
-            known = [targets[row].looks[sights.source] for row in rows]
-            blocks = neighbourhoods(boxes[rows], plausible[rows].take(sights.columns, axis=1))
-            apart = looks.distances(known, sights, blocks)
+            known = [targets[row].models[descriptors.source] for row in rows]
+            blocks = neighbourhoods(boxes[rows], plausible[rows].take(descriptors.columns, axis=1))
+            apart = appearance.distances(known, descriptors, blocks)
             for row, distances in zip(rows, apart, strict=True):
-                self._distances[sights, targets[row]] = distances
-            weight = _BESIDE_IMAGE if self._with_image and sights.source == looks.DETECTOR else 1
-            told = looks.log_odds(known, apart, sights.source, self._observed.stamp)
-            widened = np.zeros((len(self._observed.boxes), len(rows)), np.float32)
-            widened[sights.columns] = weight * told.T
+                self._distances[descriptors, targets[row]] = distances
+            weight = (
+                PARAMS.beside_image
+                if self._with_image and descriptors.source == appearance.DETECTOR
+                else 1
+            )
+            told = appearance.log_odds(known, apart, descriptors.source, self._measured.stamp)
+            widened = np.zeros((len(self._measured.boxes), len(rows)), np.float32)
+            widened[descriptors.columns] = weight * told.T
             odds[rows] += widened.T
         return odds
 
-    def learn(self, seen: dict[int, Target], clarity: Sequence[float]) -> None:
-        """Teach each target the look of its detection, by column, as far as that is clear."""
-        stamp = self._observed.stamp
-        for sights in self._sights:
-            for index, column in enumerate(sights.columns):
+    def learn(self, seen: dict[int, Target], visibility: Sequence[float]) -> None:
+        stamp = self._measured.stamp
+        for descriptors in self._descriptors:
+            for index, column in enumerate(descriptors.columns):
                 if column not in seen:
                     continue
-                target, vector = seen[column], sights.vectors[index]
-                if _has_look(target, sights):
-                    apart = float(self._distances[sights, target][index])
-                    target.looks[sights.source].learn(vector, apart, clarity[column], stamp)
+                target, vector = seen[column], descriptors.vectors[index]
+                if _has_model(target, descriptors):
+                    apart = float(self._distances[descriptors, target][index])
+                    target.models[descriptors.source].learn(
+                        vector, apart, visibility[column], stamp
+                    )
                 else:
-                    usual = looks.FIRST_DISTANCE[sights.source]
-                    look = Look(sights.codebook, vector.copy(), clarity[column], usual, stamp)
-                    target.looks[sights.source] = look
+                    usual = appearance.PARAMS.first_distance[descriptors.source]
+                    model = AppearanceModel(
+                        descriptors.codebook, vector.copy(), visibility[column], usual, stamp
+                    )
+                    target.models[descriptors.source] = model
 
 
-def _has_look(target: Target, sights: Sights) -> bool:
-    look = target.looks.get(sights.source)
-    return look is not None and look.codebook == sights.codebook
-
-
-def matching_for(
-    appearance: str, observed: Observed, image: Image | None
-) -> CalibratedMatching | ThesisMatching:
-    """The matching that the `appearance` setting names, for a frame with detections."""
-    if appearance in ("calibrated", "none"):
-        return CalibratedMatching(observed, image, by_look=appearance == "calibrated")
-    return ThesisMatching(observed, image, by_runs=appearance == "patch_run")
+def _has_model(target: Target, descriptors: Descriptors) -> bool:
+    model = target.models.get(descriptors.source)
+    return model is not None and model.codebook == descriptors.codebook

@@ -1,4 +1,9 @@
-"""What moved between two frames: the camera, and the objects."""
+"""What moved between two frames: the camera, and the objects.
+
+The camera's motion is a similarity, fitted by RANSAC to pyramidal Lucas-Kanade flow, as in BoT-SORT
+(Aharon et al., 2022) but on a fixed grid. A box moves by its points' median flow (Kalal et al.,
+2010), which is checked by their agreement in place of the forward-backward error.
+"""
 
 from dataclasses import dataclass
 
@@ -8,97 +13,111 @@ import numpy as np
 from ism_tracker.types.arrays import Array, Image
 from ism_tracker.types.boxes import centres, extents, sizes
 
-_VIEW_PIXELS = 320 * 240
+
+class FlowParameters:
+    """Set by hand for speed, and checked on the MOTChallenge sequences."""
+
+    thumbnail_pixels = 320 * 240
+    min_texture = 1e-3
+    min_inliers = 8
+    inlier_pixels = 1.0  # of a thumbnail
+    zoom_limits = (0.8, 1.25)
+    min_box_inliers = 6  # of nine
+    max_difference = 24  # grey levels
+
+
+PARAMS = FlowParameters()
+
+
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03)
-_LEAST_TEXTURE = 1e-3
 
 _GRID = np.stack(np.meshgrid(np.linspace(0.06, 0.94, 10), np.linspace(0.07, 0.93, 7)), -1)
-_LEAST_AGREEING = 8
-_AGREEMENT = 1.0  # pixels of a view
-_ZOOM_LIMITS = (0.8, 1.25)
 
 _BOX_GRID = np.stack(np.meshgrid([-0.15, 0, 0.15], [-0.25, 0, 0.2]), -1).reshape(-1, 2)
-_LEAST_TOGETHER = 6
-_MAX_DIFFERENCE = 24  # grey levels
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """A frame, small and grey. `scale` is its pixels for one of the frame's."""
+class Thumbnail:
+    """A frame, small and grey. `scale` is its pixels for one of the frame's `size`."""
 
     pixels: Array
     scale: float
-    width: int
-    height: int
+    size: tuple[int, int]
 
     @classmethod
-    def of(cls, image: Image) -> "View":
-        """The view of a frame, at a cost that does not grow with the frame."""
+    def of(cls, image: Image) -> "Thumbnail":
+        """The thumbnail of a frame, at a cost that does not grow with the frame."""
         height, width = image.shape[:2]
-        scale = min(1.0, (_VIEW_PIXELS / (width * height)) ** 0.5)
+        scale = min(1.0, (PARAMS.thumbnail_pixels / (width * height)) ** 0.5)
         shape = max(round(width * scale), 1), max(round(height * scale), 1)
         if scale < 0.35:
             image = cv2.resize(image, (2 * shape[0], 2 * shape[1]))
-        return cls(cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), shape), scale, width, height)
+        return cls(
+            cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), shape), scale, (width, height)
+        )
 
 
-def camera_motion(before: View, after: View, boxes: Array) -> Array | None:
+def camera_motion(before: Thumbnail, after: Thumbnail, boxes: Array) -> Array | None:
     """The (2, 3) similarity that moves the scene outside (n, 4) boxes, if one can be measured."""
-    points = _GRID.reshape(-1, 1, 2) * (before.width, before.height)
+    points = _GRID.reshape(-1, 1, 2) * before.size
     within: Array = (points > boxes[:, :2]) & (points < boxes[:, 2:])
     inside = (within[..., 0] & within[..., 1]).any(axis=1)
     points = (points[~inside, 0] * before.scale).astype(np.float32)
-    if len(points) < _LEAST_AGREEING or min(before.pixels.shape) < 16:
+    if len(points) < PARAMS.min_inliers or min(before.pixels.shape) < 16:
         return None
-    camera, share = _fit_camera(before, after, points, points.copy())
-    if share < 0.5:
+    camera, fraction = _fit_camera(before, after, points, points.copy())
+    if fraction < 0.5:
         # The view may have jumped further than local flow can follow.
         shift, _ = cv2.phaseCorrelate(np.float32(before.pixels), np.float32(after.pixels))
-        other, other_share = _fit_camera(before, after, points, points + np.float32(shift))
-        if other_share > share:
-            camera, share = other, other_share
-    if camera is None or share < 0.3:
+        other, other_fraction = _fit_camera(before, after, points, points + np.float32(shift))
+        if other_fraction > fraction:
+            camera, fraction = other, other_fraction
+    if camera is None or fraction < 0.3:
         return None
     camera[:, 2] /= before.scale
     return camera
 
 
 def _fit_camera(
-    before: View, after: View, points: Array, guesses: Array
+    before: Thumbnail, after: Thumbnail, points: Array, guesses: Array
 ) -> tuple[Array | None, float]:
-    """The similarity in the views' pixels, and the share of followed points that agree with it."""
+    """The similarity in the thumbnails' pixels, and the fraction of inliers."""
     moved, found, _ = _follow(before, after, points, guesses, window=8, levels=3)
-    if found.sum() < _LEAST_AGREEING:
+    if found.sum() < PARAMS.min_inliers:
         return None, 0.0
     camera, agreeing = cv2.estimateAffinePartial2D(
-        points[found], moved[found], ransacReprojThreshold=_AGREEMENT, maxIters=100, refineIters=2
+        points[found],
+        moved[found],
+        ransacReprojThreshold=PARAMS.inlier_pixels,
+        maxIters=100,
+        refineIters=2,
     )
-    if camera is None or agreeing.sum() < _LEAST_AGREEING:
+    if camera is None or agreeing.sum() < PARAMS.min_inliers:
         return None, 0.0
-    if not _ZOOM_LIMITS[0] < np.hypot(*camera[:, 0]) < _ZOOM_LIMITS[1]:
+    if not PARAMS.zoom_limits[0] < np.hypot(*camera[:, 0]) < PARAMS.zoom_limits[1]:
         return None, 0.0
     return camera, float(agreeing.mean())
 
 
-def object_shifts(before: View, after: View, boxes: Array, expected: Array) -> Array:
+def object_shifts(before: Thumbnail, after: Thumbnail, boxes: Array, expected: Array) -> Array:
     """(n, 2) how far the content of n > 0 boxes moved, given a guess; NaN where it was lost."""
     points = centres(boxes)[:, None] + _BOX_GRID * extents(boxes)[:, None]
     start = (points * before.scale).reshape(-1, 2).astype(np.float32)
     guesses = ((points + expected[:, None]) * before.scale).reshape(-1, 2).astype(np.float32)
     moved, _, difference = _follow(before, after, start, guesses, window=8, levels=2)
     steps = (moved - start).reshape(points.shape) / before.scale
-    good = (difference < _MAX_DIFFERENCE).reshape(points.shape[:2])
+    good = (difference < PARAMS.max_difference).reshape(points.shape[:2])
     count = good.sum(axis=1)
     ordered = np.sort(np.where(good[..., None], steps, np.inf), axis=1)
     shifts = ordered[np.arange(len(boxes)), count // 2]
     apart = np.abs(steps - shifts[:, None]).max(axis=2)
     near = apart < (0.5 / before.scale + 0.03 * sizes(boxes))[:, None]
-    shifts[(good & near).sum(axis=1) < _LEAST_TOGETHER] = np.nan
+    shifts[(good & near).sum(axis=1) < PARAMS.min_box_inliers] = np.nan
     return shifts
 
 
 def _follow(
-    before: View, after: View, points: Array, guesses: Array, window: int, levels: int
+    before: Thumbnail, after: Thumbnail, points: Array, guesses: Array, window: int, levels: int
 ) -> tuple[Array, Array, Array]:
     """Where (n, 2) points went, whether each was found, and how much its surroundings changed."""
     moved, found, difference = cv2.calcOpticalFlowPyrLK(
@@ -110,7 +129,7 @@ def _follow(
         maxLevel=levels,
         criteria=_STOP,
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
-        minEigThreshold=_LEAST_TEXTURE,
+        minEigThreshold=PARAMS.min_texture,
     )
     found = found.ravel() > 0
     return moved.reshape(-1, 2), found, np.where(found, difference.ravel(), np.float32(255))

@@ -1,7 +1,7 @@
 """One frame's detections: checked, their scores normalised, and how they occlude one another."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +10,45 @@ from scipy.special import expit
 from ism_tracker.types.arrays import Array
 from ism_tracker.types.boxes import covered
 from ism_tracker.types.detections import Detection
+from ism_tracker.types.errors import InputError
 
-_TYPICAL_LOG_ODDS = 2.1  # that a detection with a typical score is good
-_VOUCHED_QUALITY = 0.5
-_SCORES_REMEMBERED = 300
+
+class MeasurementParameters:
+    """Searched for HOTA on three MOTChallenge sequences; the last two only bound the time."""
+
+    typical_log_odds = 2.1  # that a detection with a typical score is good
+    vouched_quality = 0.5  # the least, for a detection that its detector calls confident
+    scores_remembered = 300
+    freeze = 2.0  # an appearance model stops changing when half of its box is shared
+    min_visibility = 0.05
+    crowd, neighbours = 128, 32  # tracks
+
+
+PARAMS = MeasurementParameters()
+
+
 _LARGEST, _SMALLEST = 1e6, 1e-4  # pixels
+
+
+def checked(detections: Iterable[Detection]) -> list[Detection]:
+    """A caller's detections, or an `InputError` that says what is wrong with them."""
+    if not isinstance(detections, Iterable):
+        raise InputError(f"detections must be a list of Detection, not {type(detections).__name__}")
+    given = list(detections)
+    for each in given:
+        if not isinstance(each, Detection):
+            raise InputError(
+                f"each detection must be a Detection(box, score, label), not {type(each).__name__}"
+            )
+        try:
+            left, top, right, bottom = each.box
+            math.hypot(left, top, right, bottom, each.score, each.angle)
+        except (TypeError, ValueError):
+            raise InputError(
+                "a detection needs a box of four numbers (left, top, right, bottom), and numbers "
+                f"for score and angle; not {each.box!r}, {each.score!r} and {each.angle!r}"
+            ) from None
+    return given
 
 
 def is_usable(detection: Detection) -> bool:
@@ -40,7 +74,7 @@ def as_probabilities(scores: Array) -> Array:
 
 
 @dataclass(eq=False, slots=True)
-class Observed:
+class Measurements:
     """The m detections of one frame.
 
     Attributes:
@@ -49,7 +83,7 @@ class Observed:
         detections: best first.
         boxes: (m, 4).
         confident: whether each may start a track.
-        quality: 0 to 1, roughly the chance that each is a good box on a real object.
+        quality: 0 to 1, roughly the probability that each is a good box on a real object.
     """
 
     stamp: float
@@ -60,7 +94,7 @@ class Observed:
     quality: list[float]
 
 
-class Judge:
+class ScoreNormaliser:
     """Rates scores against those that the same detector usually gives.
 
     One detector's 0.8 is as good as it gets, and another's is most likely a false alarm.
@@ -72,8 +106,8 @@ class Judge:
 
     def observe(
         self, detections: Sequence[Detection], stamp: float, seconds: float, start_score: float
-    ) -> Observed:
-        """Judge usable detections. The order in which they come makes no difference."""
+    ) -> Measurements:
+        """Rate usable detections. The order in which they come makes no difference."""
         ordered = sorted(detections, key=lambda d: (-d.score, *d.box, d.label, not d.confident))
         confident = [
             d.score >= start_score if d.confident is None else d.confident for d in ordered
@@ -82,20 +116,15 @@ class Judge:
         odds = [math.log(score / (1 - score)) for score in scores]
         for value, counts in zip(odds, confident, strict=True):
             if counts:
-                self._count += self._count < _SCORES_REMEMBERED
+                self._count += self._count < PARAMS.scores_remembered
                 self._typical += (value - self._typical) / self._count
-        even = self._typical - _TYPICAL_LOG_ODDS
+        even = self._typical - PARAMS.typical_log_odds
         quality = [1 / (1 + math.exp(even - value)) for value in odds]
         for index, detection in enumerate(ordered):
             if detection.confident:
-                quality[index] = max(quality[index], _VOUCHED_QUALITY)
+                quality[index] = max(quality[index], PARAMS.vouched_quality)
         boxes = np.array([d.box for d in ordered], dtype=np.float64).reshape(-1, 4)
-        return Observed(stamp, seconds, ordered, boxes, confident, quality)
-
-
-_FREEZE = 2.0  # a look stops changing when half of its box is shared
-_LEAST_CLARITY = 0.05
-_CROWD, _NEIGHBOURS = 128, 32  # tracks
+        return Measurements(stamp, seconds, ordered, boxes, confident, quality)
 
 
 def neighbourhoods(predicted: Array, plausible: Array) -> Iterator[tuple[Array, Array]]:
@@ -103,18 +132,18 @@ def neighbourhoods(predicted: Array, plausible: Array) -> Iterator[tuple[Array, 
 
     A crowd's tracks are grouped by their (n, 4) boxes, so that most other pairs are left out.
     """
-    if len(predicted) <= _CROWD:
+    if len(predicted) <= PARAMS.crowd:
         yield np.arange(len(predicted)), np.arange(plausible.shape[1])
         return
-    for rows in np.array_split(np.argsort(predicted[:, 0]), len(predicted) // _NEIGHBOURS):
+    for rows in np.array_split(np.argsort(predicted[:, 0]), len(predicted) // PARAMS.neighbours):
         yield rows, np.flatnonzero(plausible[rows].any(axis=0))
 
 
-class Crowding:
+class Occlusion:
     """Overlaps among m detections, best first, and the predicted boxes of n tracks.
 
     Attributes:
-        overlap: for each detection, the largest share of it that another tracked one covers.
+        overlap: for each detection, the largest fraction of it that another tracked one covers.
         track_cover: the same for each track.
     """
 
@@ -125,19 +154,19 @@ class Crowding:
         cover = covered(every, every[:count])
         cover.flat[: count * count : count + 1] = 0
         self._among, self._over_tracks = cover[:count], cover[count:]
-        shares = (cover * self._tracked).max(axis=1).tolist()
-        self.overlap: list[float] = shares[:count]
-        self.track_cover: list[float] = shares[count:]
+        fractions = (cover * self._tracked).max(axis=1).tolist()
+        self.overlap: list[float] = fractions[:count]
+        self.track_cover: list[float] = fractions[count:]
 
     def nesting(self, column: int) -> float:
         """How fully a detection holds a better, tracked one, or lies inside it."""
-        shares = np.maximum(self._among[column, :column], self._among[:column, column])
-        return float((shares * self._tracked[:column]).max(initial=0))
+        fractions = np.maximum(self._among[column, :column], self._among[:column, column])
+        return float((fractions * self._tracked[:column]).max(initial=0))
 
-    def clarity(self, missed: Sequence[int]) -> list[float]:
+    def visibility(self, missed: Sequence[int]) -> list[float]:
         """How surely each detection shows one object alone, given rows of tracks just missed."""
         merged = self._over_tracks.take(missed, axis=0).max(axis=0, initial=0).tolist()
         return [
-            max(_LEAST_CLARITY, 1 - _FREEZE * (overlap + share))
-            for overlap, share in zip(self.overlap, merged, strict=True)
+            max(PARAMS.min_visibility, 1 - PARAMS.freeze * (overlap + fraction))
+            for overlap, fraction in zip(self.overlap, merged, strict=True)
         ]

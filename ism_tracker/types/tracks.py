@@ -1,8 +1,12 @@
 """What a tracker says about one moment."""
 
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from ism_tracker.types.boxes import Box
+
+MotTable: TypeAlias = Any
+"""The columns of a MOTChallenge file, as `io.mot` reads them."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from ism_tracker.evaluation.following import score_following
 from ism_tracker.following import collect as views
 from ism_tracker.following import poses
 from ism_tracker.following.held import held_box
-from ism_tracker.following.redetect import SWEEP_CELLS, sweep
+from ism_tracker.following.long_term import SWEEP_CELLS, sweep
 from ism_tracker.following.window import OBJECT_CELLS
 from ism_tracker.types import boxes
 
@@ -50,7 +50,7 @@ def test_scores_by_hand():
 
 
 def test_views_are_sure_varied_and_few(stage, monkeypatch):
-    monkeypatch.setattr(views, "MAX_VIEWS", 10)
+    monkeypatch.setattr(views.PARAMS, "max_views", 10)
     first = stage.at(100, 150)
     collector = views.ViewCollector(first, stage.box(100, 150), "card", "desk")
     first[:] = 0

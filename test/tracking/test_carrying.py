@@ -61,8 +61,9 @@ def test_a_looping_camera_resets_once_though_a_detection_is_under_way(draw):
     tracker.update(frame, 12.7, image)
     tracker.carry(12.9, image)
     assert tracker.carry(10.0, image) == []
-    assert tracker.update(frame, 12.9, image) == []
+    tracker.carry(10.05, image)
     tracker.carry(10.1, image)
+    assert tracker.update(frame, 12.9, image) == []
     assert ids(tracker.update(frame, 10.0, image)) == [2]
     assert ids(tracker.carry(10.2, image)) == [2]
     assert tracker.time_jumps == 1

@@ -2,7 +2,7 @@ import numpy as np
 
 from benchmarks.tracking import crowd
 from ism_tracker import Tracker
-from ism_tracker.tracking import measurements as crowding
+from ism_tracker.tracking import measurements
 
 
 def test_comparing_looks_between_neighbours_alone_changes_no_track(monkeypatch):
@@ -15,6 +15,6 @@ def test_comparing_looks_between_neighbours_alone_changes_no_track(monkeypatch):
         return np.array([(track.id, *track.box) for track in tracks])
 
     among_neighbours = last_tracks()
-    monkeypatch.setattr(crowding, "_CROWD", 1000)
+    monkeypatch.setattr(measurements.PARAMS, "crowd", 1000)
     assert len(among_neighbours) >= 195
     assert np.allclose(among_neighbours, last_tracks(), atol=0.1)

@@ -6,9 +6,10 @@ from tracking.clips import RED, evidence, found, ids, left_to_right, square
 
 from ism_tracker import Evidence, Tracker
 from ism_tracker.baselines.clark2005.appearance import PatchHistory, patches_of
+from ism_tracker.baselines.clark2005.tracker import greedy
 from ism_tracker.io.config import read_config
 from ism_tracker.settings.tracker import TrackerSettings
-from ism_tracker.tracking import association as assignment
+from ism_tracker.tracking.linking import optimal
 
 PRESET = Path(__file__).parents[2] / "config" / "thesis_tracker.yaml"
 
@@ -40,9 +41,9 @@ def test_a_piece_is_an_entry_in_a_quadrant():
 
 
 def test_greedy_takes_the_best_pair_and_optimal_the_best_total():
-    worth = np.array([[5.0, 4, -1], [4, -9, -1]])
-    assert assignment.greedy(worth) == [(0, 0)]
-    assert assignment.optimal(worth) == [(0, 1), (1, 0)]
+    affinity = np.array([[5.0, 4, -1], [4, -9, -1]])
+    assert greedy(affinity) == [(0, 0)]
+    assert optimal(affinity) == [(0, 1), (1, 0)]
 
 
 @pytest.mark.parametrize(("misses", "then"), [(4, [[1], [1], [1]]), (5, [[], [], [2]])])

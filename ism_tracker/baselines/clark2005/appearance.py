@@ -11,7 +11,7 @@ from ism_tracker.tracking import appearance
 from ism_tracker.types.arrays import Array, Image
 from ism_tracker.types.detections import Detection
 
-_MOST_ENTRIES = 8192
+_MAX_ENTRIES = 8192
 _GRID_QUADRANTS = 2 * (np.arange(appearance.ROWS)[:, None] >= appearance.ROWS / 2) + (
     np.arange(appearance.COLUMNS) >= appearance.COLUMNS / 2
 )
@@ -30,7 +30,7 @@ def patches_of(detection: Detection, image: Image | None) -> Patches | None:
     if detection.evidence is not None:
         left, top, right, bottom = detection.box
         beyond = detection.evidence.points >= ((left + right) / 2, (top + bottom) / 2)
-        pieces = 4 * (detection.evidence.entries % _MOST_ENTRIES) + beyond @ (1, 2)
+        pieces = 4 * (detection.evidence.entries % _MAX_ENTRIES) + beyond @ (1, 2)
         return Patches(detection.evidence.codebook, np.unique(pieces))
     if image is None:
         return None
@@ -44,8 +44,8 @@ class PatchHistory:
     def __init__(self, codebook: int) -> None:
         self.codebook = codebook
         self._active_frames = 0
-        self._counts = np.zeros(4 * _MOST_ENTRIES, np.int32)
-        self._runs = np.zeros(4 * _MOST_ENTRIES, np.int32)
+        self._counts = np.zeros(4 * _MAX_ENTRIES, np.int32)
+        self._runs = np.zeros(4 * _MAX_ENTRIES, np.int32)
 
     def add(self, pieces: Array) -> None:
         """Count a frame in which the object was seen. An occluded one changes nothing."""
@@ -56,7 +56,7 @@ class PatchHistory:
         self._runs[pieces] = continued
 
     def patch_frequency(self, pieces: Array) -> float:
-        """The sum over the pieces of the share of active frames that had each."""
+        """The sum over the pieces of the fraction of active frames that had each."""
         return float(self._counts[pieces].sum() / self._active_frames)
 
     def patch_run(self, pieces: Array) -> float:

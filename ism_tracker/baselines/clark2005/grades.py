@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ism_tracker.evaluation.track_pairs import best_pairs, pair_tracks
-from ism_tracker.evaluation.tracks import continued_matches
-from ism_tracker.io.mot import MotTable
+from ism_tracker.tracking.ground_truth import best_pairs, continued_matches, pair_tracks
+from ism_tracker.types.tracks import MotTable
 
-_LEAST_SHARE = 0.25
-_TRACKED = {"Near Perfect": 0.95, "Very Good": 0.75, "Good": 0.5, "Fair": _LEAST_SHARE}
+_MIN_FRACTION = 0.25
+_TRACKED = {"Near Perfect": 0.95, "Very Good": 0.75, "Good": 0.5, "Fair": _MIN_FRACTION}
 GRADES = (*_TRACKED, "Poor", "None")
-_LEAST_VISIBLE = 0.1
+_MIN_VISIBLE = 0.1
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class ObjectGrade:
         id: its ID in the ground truth.
         grade: one of `GRADES`.
         frames: those in which more than a tenth of it is visible.
-        tracked: the share of them in which a track lay on it.
+        tracked: the fraction of them in which a track lay on it.
         breaks: times that it went on under another ID.
         captured: whether one of its tracks had been on another object before.
     """
@@ -39,7 +38,7 @@ def grade_objects(
     truth: MotTable, result: MotTable, detections: MotTable | None = None
 ) -> list[ObjectGrade]:
     """Grade each true object. "Poor", detected but not tracked, needs the tracker's detections."""
-    visible = truth.visibility > _LEAST_VISIBLE
+    visible = truth.visibility > _MIN_VISIBLE
     truth = replace(truth, scores=truth.scores * visible)
     pairs = pair_tracks(truth, result)
     history: list[list[int]] = [[] for _ in pairs.true_ids]
@@ -71,4 +70,4 @@ def grade_objects(
 
 def _grade(tracked: float, detected: float) -> str:
     earned = (grade for grade, least in _TRACKED.items() if tracked > least)
-    return next(earned, "Poor" if detected > _LEAST_SHARE else "None")
+    return next(earned, "Poor" if detected > _MIN_FRACTION else "None")

@@ -1,19 +1,21 @@
 """True and reported tracks, laid side by side for each frame."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ism_tracker.io.mot import MotTable
 from ism_tracker.types.arrays import Array
 from ism_tracker.types.boxes import iou
 from ism_tracker.types.errors import InputError
+from ism_tracker.types.tracks import MotTable
 
 EPSILON = float(np.finfo(float).eps)
 MIN_OVERLAP = 0.5 - EPSILON
 # MOTChallenge's riders, people who stay still, look-alikes and reflections.
 DISTRACTOR_CLASSES = (2, 7, 8, 12)
+_CONTINUITY_BONUS = 1000
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,9 @@ class TrackPairs:
 
 def best_pairs(overlap: Array, bonus: Array | float = 0.0) -> tuple[Array, Array]:
     """Rows and columns of the one-to-one pairs that overlap enough, with most overlap and bonus."""
-    worth = np.where(overlap >= MIN_OVERLAP, overlap + bonus, 0)
-    rows, columns = linear_sum_assignment(-worth)
-    found = worth[rows, columns] > 0
+    affinity = np.where(overlap >= MIN_OVERLAP, overlap + bonus, 0)
+    rows, columns = linear_sum_assignment(-affinity)
+    found = affinity[rows, columns] > 0
     return rows[found], columns[found]
 
 
@@ -75,6 +77,18 @@ def pair_tracks(truth: MotTable, result: MotTable) -> TrackPairs:
         np.bincount(true_index[counted]),
         np.bincount(all_reported, minlength=len(reported_ids)),
     )
+
+
+def continued_matches(pairs: TrackPairs) -> Iterator[tuple[Array, Array]]:
+    """Each frame's matched true and reported objects; a pair stays one while it overlaps."""
+    previous = np.full(len(pairs.true_ids), -1)
+    for frame in pairs.frames:
+        if frame.overlap.size:
+            continued = previous[frame.true][:, None] == frame.reported
+            rows, columns = best_pairs(frame.overlap, _CONTINUITY_BONUS * continued)
+            previous[:] = -1
+            previous[frame.true[rows]] = frame.reported[columns]
+            yield frame.true[rows], frame.reported[columns]
 
 
 def _rows(table: MotTable, numbers: Array) -> list[Array]:
