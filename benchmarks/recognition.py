@@ -128,8 +128,8 @@ def accuracy(name: str, folds: Sequence[int], masks: bool) -> None:
     rows = []
     for measure, by_fold in outcomes.items():
         every = [outcome for own in by_fold.values() for outcome in own]
-        shares = (f"{100 * np.mean(each):.1f}" for each in (every, *by_fold.values()))
-        rows.append([measure, len(every), *shares])
+        fractions = (f"{100 * np.mean(each):.1f}" for each in (every, *by_fold.values()))
+        rows.append([measure, len(every), *fractions])
     print_table([name, "questions", "% of all", *(f"fold {number}" for number in folds)], rows)
 
 

@@ -15,9 +15,9 @@ from benchmarks.common import data_folder, print_table, seconds
 from benchmarks.streets import TAUGHT, caltech_cars
 from ism_tracker import Detection, Detector, Model, teach
 from ism_tracker.baselines.clark2005.codebook import MATCH, OBJECT_SIZE
-from ism_tracker.baselines.clark2005.voter import PatchVoter
+from ism_tracker.baselines.clark2005.voter import PatchProbe, PatchVoter
 from ism_tracker.evaluation.uiuc import rank_uiuc
-from ism_tracker.inspection.entries import entropies, measure_usage, patch_pictures
+from ism_tracker.inspection.entries import entropies, measure_usage
 from ism_tracker.io.images import read_image
 from ism_tracker.io.uiuc import read_uiuc
 from ism_tracker.types.arrays import Array, Image
@@ -122,7 +122,7 @@ def table_7_1() -> Iterator[list[str]]:
     yield row("Patches extracted", [v.codebook.members.sum() for v in voters], (3618, 2549, 5497))
     yield row("Codebook entries", [v.entry_count for v in voters], (1210, 1149, 1919))
     yield row("Codebook vectors", [len(v.vectors) for v in voters], (23001, 13715, 42506))
-    bits = [f"{entropies(patch_pictures(v)).mean():.2f}" for v in voters]
+    bits = [f"{entropies(PatchProbe(v).portraits()).mean():.2f}" for v in voters]
     yield row("Codebook entropy", bits, (6.25, 6.41, 6.69))
     theirs = (0, 646, 1427), (661, 0, 1382), (1181, 1119, 0)
     for name, other, counts in zip(CORNERS, voters, theirs, strict=True):
@@ -139,7 +139,8 @@ def table_7_2() -> Iterator[list[str]]:
 def pruned(model: Model, least: float) -> Model:
     """Without the entries that prove less useful than this on the cars that it was not taught."""
     voter = voter_of(model)
-    useful = measure_usage(voter, caltech_cars(data_folder())[TAUGHT:]).usefulness >= least
+    cars = caltech_cars(data_folder())[TAUGHT:]
+    useful = measure_usage(PatchProbe(voter), voter.entry_count, cars).usefulness >= least
     kept = useful[voter.entries]
     return altered(
         model, entries=voter.entries[kept], labels=voter.labels[kept], vectors=voter.vectors[kept]

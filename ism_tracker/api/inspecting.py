@@ -5,14 +5,19 @@ import logging
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from ism_tracker.api.detector import Detector
+from ism_tracker.api.front_ends import FRONT_ENDS
 from ism_tracker.api.model import Model
-from ism_tracker.inspection import input_sections, model_sections
-from ism_tracker.inspection.entries import measure_usage, portraits
-from ism_tracker.inspection.markup import Markup, page, table, tag
-from ism_tracker.inspection.stability import Stability, StabilityMeter
+from ism_tracker.detection.hypotheses import Probe
+from ism_tracker.inspection import report
+from ism_tracker.inspection.entries import SIDE, measure_usage
+from ism_tracker.inspection.stability import SHORTEST_LIFE, Stability, StabilityMeter
 from ism_tracker.io.outputs import DamagedStreamError
 from ism_tracker.io.stock import stock_photos
+from ism_tracker.training.dataset import TrainingSet
+from ism_tracker.types.arrays import Array
 from ism_tracker.types.pictures import Frame, Picture
 
 logger = logging.getLogger(__name__)
@@ -38,38 +43,45 @@ def inspect_model(
         title: of the page.
         settings: those of `DetectorSettings`.
     """
-    detector, voter, lesson = Detector(model, **settings), model.shape.voter, model.lesson()
-    measured = lesson.examples[:: 1 + len(lesson.examples) // _MEASURED_EXAMPLES]
-    pictures = [each.picture for each in measured] + [each.picture for each in lesson.scenes]
-    usage = measure_usage(voter, pictures + [Picture("", photo) for photo in stock_photos()])
-    faces = portraits(voter, usage)
-    sections: list[tuple[str, Iterable[Markup]]] = [("Summary", _summary(model))]
+    detector, voter, kept = Detector(model, **settings), model.shape.voter, model.training_set()
+    make_probe = FRONT_ENDS[model.features].probe
+    probe = make_probe and make_probe(voter)
+    codebook, faces = _codebook(probe, voter.entry_count, kept)
     if video:
         shown, stability = _watch(detector, frames)
-        sections.append(("Stability", input_sections.stability(stability)))
     else:
-        shown = list(itertools.islice(frames, MAX_IMAGES + 1))
+        shown, stability = list(itertools.islice(frames, MAX_IMAGES + 1)), None
         if len(shown) > MAX_IMAGES:
             logger.warning("The report shows only the first %d images.", MAX_IMAGES)
-    min_size = model.shape.searched_from(detector.settings)
+    images, min_size = [], model.shape.searched_from(detector.settings)
     for frame in shown[:MAX_IMAGES]:
         found = detector.detect(frame.image, weak=True, masks=True)
-        search = input_sections.search(model.shape, frame.image, min_size, found, faces)
-        sections.append((frame.name, search))
-    sections += [
-        ("Statistics", model_sections.statistics(voter, usage, faces)),
-        ("Codebook", model_sections.codebook(voter, usage, faces)),
-        ("Examples", model_sections.examples(lesson.examples)),
-    ]
-    return page(title, sections)
+        votes = probe and report.vote_figures(probe, frame.image, min_size, model.labels, found)
+        images.append(report.image_section(frame, found, faces) | {"votes": votes})
+    return report.render(
+        title=title,
+        model=model,
+        video=video,
+        stability=report.stability_section(stability),
+        shortest_life=SHORTEST_LIFE,
+        images=images,
+        starves=probe and probe.starves,
+        codebook=codebook,
+        examples=report.example_cards(kept.examples),
+        negatives=report.negative_cards(kept.scenes),
+    )
 
 
-def _summary(model: Model) -> list[Markup]:
-    facts = (model.features, len(model.labels), "yes" if model.has_masks else "no")
-    return [
-        table(("Front end", "Labels", "Masks", "Codebook"), [(*facts, f"{model.codebook:08x}")]),
-        tag("pre", model.report),
-    ]
+def _codebook(probe: Probe | None, entries: int, kept: TrainingSet) -> tuple[Any, Array]:
+    """The section on the codebook, if it can be measured, and a picture of each entry."""
+    if probe is None or not kept.examples:
+        return None, np.full((entries, SIDE, SIDE, 3), 255, np.uint8)
+    measured = kept.examples[:: 1 + len(kept.examples) // _MEASURED_EXAMPLES]
+    pictures = [each.picture for each in measured] + [each.picture for each in kept.scenes]
+    usage = measure_usage(probe, entries, pictures + [Picture("", each) for each in stock_photos()])
+    portraits = probe.portraits()
+    faces = usage.crops[:, 0] if portraits is None else portraits
+    return report.codebook_section(probe, usage, faces), faces
 
 
 def _watch(detector: Detector, frames: Iterable[Frame]) -> tuple[list[Frame], Stability | None]:

@@ -1,14 +1,14 @@
 """A taught model, and its file."""
 
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ism_tracker.detection.shape_model import ShapeModel
 from ism_tracker.io.folders import PathLike
-from ism_tracker.io.model_file import from_archive, read_model, to_archive
+from ism_tracker.io.model_file import Packed, read_model, to_archive
 from ism_tracker.io.outputs import atomic_path
 from ism_tracker.settings.teaching import TeachingSettings
-from ism_tracker.training.dataset import Lesson
+from ism_tracker.training.dataset import TrainingSet
 from ism_tracker.training.report import Report
 
 if TYPE_CHECKING:
@@ -23,37 +23,33 @@ class Model:
         shape: what detection uses.
         settings: those that it was taught with.
         report: how good it is; `print` it.
-        packed_lesson: see `lesson`.
+        packed_training_set: see `training_set`.
         packed_classifier: see `classifier`. Both stay packed, so that detection starts at once.
     """
 
     shape: ShapeModel = field(repr=False)
     settings: TeachingSettings
     report: Report = field(repr=False)
-    packed_lesson: bytes = field(repr=False)
-    packed_classifier: bytes = field(repr=False)
+    packed_training_set: Packed = field(repr=False)
+    packed_classifier: Packed = field(repr=False)
 
     @classmethod
     def load(cls, path: PathLike) -> "Model":
         """Read a model file. It holds only data, so opening one runs no code."""
-        return read_model(cls, path)
+        return read_model(path)
 
     def save(self, path: PathLike) -> None:
         """Write the model. If that fails, a file already there stays whole."""
         with atomic_path(path) as temporary:
             temporary.write_bytes(to_archive(self))
 
-    def lesson(self) -> Lesson:
-        """Small crops of its examples and of its hardest false alarms."""
-        return from_archive(Lesson, self.packed_lesson, "the model")
+    def training_set(self) -> TrainingSet:
+        """Small crops of its examples and of its hardest false positives."""
+        return self.packed_training_set.unpack()
 
     def classifier(self) -> "Classifier":
         """What recognition uses."""
-        stored: Any = from_archive(object, self.packed_classifier, "the model")
-        voter: Any = self.shape.voter
-        # The file holds a codebook that the detector and the recogniser share only once.
-        shared = self.settings.recognizer == "entries" and stored.codebook is None
-        return replace(stored, codebook=voter.codebook) if shared else stored
+        return self.packed_classifier.unpack().joined_to(self.shape.voter)
 
     @property
     def labels(self) -> tuple[str, ...]:

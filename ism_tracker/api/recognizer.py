@@ -11,8 +11,8 @@ from ism_tracker.api.model import Model
 from ism_tracker.io.folders import PathLike
 from ism_tracker.parallel import OneBlasThread
 from ism_tracker.recognition.answers import Recognition
-from ism_tracker.recognition.gathering import Gatherer
 from ism_tracker.recognition.search import Search
+from ism_tracker.recognition.smoothing import TemporalSmoother
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.recognition import RecognizerSettings
 from ism_tracker.types import boxes as geometry
@@ -67,11 +67,11 @@ class Recognizer:
 
     def gather(self, answers: Sequence[Recognition]) -> list[Recognition]:
         """Revise one frame's answers by those given for the frames before. Call it for each."""
-        return self._gatherer.update(answers, self.settings)
+        return self._smoother.update(answers, self.settings)
 
     def reset(self) -> None:
         """Forget the frames that `gather` has seen."""
-        self._gatherer = Gatherer()
+        self._smoother = TemporalSmoother()
 
     def detect(self, image: Array, *, weak: bool = False) -> list[Detection]:
         """The named objects of a scene, so that a recogniser can serve as a `Follower`'s detector.
@@ -80,10 +80,10 @@ class Recognizer:
         """
         floor = self.detector_settings.weak_score
         found = [
-            Detection(answer.box, chance, label, confident=label == answer.label)
+            Detection(answer.box, probability, label, confident=label == answer.label)
             for answer in self.find(image)
-            for label, chance in answer.chances.items()
-            if label == answer.label or (weak and chance >= floor)
+            for label, probability in answer.chances.items()
+            if label == answer.label or (weak and probability >= floor)
         ]
         return sorted(found, key=lambda each: -each.score)
 

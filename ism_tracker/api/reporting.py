@@ -7,7 +7,7 @@ import numpy as np
 from ism_tracker.evaluation.detections import DetectionScorer
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.training.augmented_set import NEVER_HELD_OUT, STOCK
-from ism_tracker.training.detector import Taught
+from ism_tracker.training.detector import TrainingResult
 from ism_tracker.training.report import LabelReport, Report
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.detections import Detection
@@ -18,11 +18,11 @@ _ODD, _ODD_AT_LEAST = 3.0, 0.6
 _UNMARKED_SCORE = 0.95
 
 
-def held_out_scores(taught: Taught) -> DetectionScorer:
-    """The trials, judged. Built-in backgrounds count, since a robot sees other things too."""
-    scorer, model = DetectionScorer(), taught.model
-    for trial in taught.trials:
-        scores = model.calibration.scores(trial.strengths, trial.labels)
+def held_out_scores(result: TrainingResult) -> DetectionScorer:
+    """The validation results, scored. Built-in backgrounds count: a robot sees other things too."""
+    scorer, model = DetectionScorer(), result.model
+    for validation in result.validations:
+        scores = model.calibration.scores(validation.strengths, validation.labels)
         found = [
             Detection(
                 geometry.as_box(box),
@@ -30,60 +30,65 @@ def held_out_scores(taught: Taught) -> DetectionScorer:
                 model.labels[label],
                 confident=score >= DetectorSettings.min_score,
             )
-            for box, score, label in zip(trial.boxes, scores.tolist(), trial.labels, strict=True)
+            for box, score, label in zip(
+                validation.boxes, scores.tolist(), validation.labels, strict=True
+            )
         ]
-        scorer.add(trial.scene.picture, found)
+        scorer.add(validation.scene.picture, found)
     return scorer
 
 
-def report_on(taught: Taught, choice: str, skipped: Sequence[str], deep_installed: bool) -> Report:
+def report_on(
+    result: TrainingResult, choice: str, skipped: Sequence[str], deep_installed: bool
+) -> Report:
     """The report that ends teaching."""
-    material, rankings = taught.material, held_out_scores(taught).rankings
+    augmented, rankings = result.augmented, held_out_scores(result).rankings
     labels = []
-    for index, label in enumerate(material.labels):
-        own, ranking = material.example_labels == index, rankings[label]
+    for index, label in enumerate(augmented.labels):
+        own, ranking = augmented.example_labels == index, rankings[label]
         measured = (
-            material.independent
+            augmented.independent
             and ranking.objects
-            and (material.example_folds[own] != NEVER_HELD_OUT).any()
+            and (augmented.example_folds[own] != NEVER_HELD_OUT).any()
         )
         scores = (ranking.average_precision, ranking.recall, ranking.precision) if measured else ()
         labels.append(LabelReport(label, int(own.sum()), *scores))
-    suspects = (*_odd_examples(taught), *_unmarked_objects(taught))
-    could_be_deep = taught.model.voter.features != "deep"
+    suspects = (*_odd_examples(result), *_unmarked_objects(result))
+    could_be_deep = result.model.voter.features != "deep"
     advice = _advice(labels, bool(suspects), could_be_deep, deep_installed)
-    return Report(choice, tuple(labels), taught.model.min_size, suspects, tuple(skipped), advice)
+    return Report(choice, tuple(labels), result.model.min_size, suspects, tuple(skipped), advice)
 
 
-def _odd_examples(taught: Taught) -> Iterator[str]:
+def _odd_examples(result: TrainingResult) -> Iterator[str]:
     """Examples that a model taught without them takes for something else, the oddest first."""
-    material, margins = taught.material, taught.example_margins
-    own = margins[np.arange(len(margins)), material.example_labels]
+    augmented, margins = result.augmented, result.example_margins
+    own = margins[np.arange(len(margins)), augmented.example_labels]
     known = np.flatnonzero(~np.isnan(own))
     limits = {}
-    for label in np.unique(material.example_labels[known]):
-        peers = own[known][material.example_labels[known] == label]
+    for label in np.unique(augmented.example_labels[known]):
+        peers = own[known][augmented.example_labels[known] == label]
         usual = np.median(peers)
         spread = 1.5 * np.median(np.abs(peers - usual))
         limits[label] = min(usual - max(_ODD * spread, _ODD_AT_LEAST), 0)
     for index in known[np.argsort(own[known])]:
-        example, label = material.examples[index], material.example_labels[index]
+        example, label = augmented.examples[index], augmented.example_labels[index]
         place = f"{example.picture.name}: the {example.instance.label} at {_corner(example.origin)}"
         rival = int(margins[index].argmax())
         if rival != label and margins[index, rival] > 0:
-            yield f"{place} looks like a {material.labels[rival]}"
+            yield f"{place} looks like a {augmented.labels[rival]}"
         elif own[index] < limits[label]:
             yield f"{place} looks unlike the others"
 
 
-def _unmarked_objects(taught: Taught) -> Iterator[str]:
-    model = taught.model
-    for trial in taught.trials:
-        sure = model.calibration.scores(trial.strengths, trial.labels) > _UNMARKED_SCORE
-        _, overlaps = taught.material.overlaps(trial.scene, trial.boxes[sure])
-        unmarked = trial.labels[sure][overlaps.max(axis=1, initial=0) < 0.1]
-        if len(unmarked) and trial.scene.picture.name != STOCK:
-            yield f"{trial.scene.picture.name} may hold an unmarked {model.labels[unmarked[0]]}"
+def _unmarked_objects(result: TrainingResult) -> Iterator[str]:
+    model = result.model
+    for validation in result.validations:
+        sure = model.calibration.scores(validation.strengths, validation.labels) > _UNMARKED_SCORE
+        _, overlaps = result.augmented.overlaps(validation.scene, validation.boxes[sure])
+        unmarked = validation.labels[sure][overlaps.max(axis=1, initial=0) < 0.1]
+        if len(unmarked) and validation.scene.picture.name != STOCK:
+            name = validation.scene.picture.name
+            yield f"{name} may hold an unmarked {model.labels[unmarked[0]]}"
 
 
 def _corner(box: Sequence[float]) -> str:

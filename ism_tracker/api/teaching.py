@@ -4,28 +4,28 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from tqdm import tqdm
 
-from ism_tracker.api.front_ends import FRONT_ENDS, deep_installed
+from ism_tracker.api.front_ends import FRONT_ENDS, RECOGNIZERS, deep_installed
 from ism_tracker.api.model import Model
 from ism_tracker.api.reporting import GOOD_ACCURACY, held_out_scores, report_on
 from ism_tracker.io.datasets import Dataset, read_dataset
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.frames import open_frames
-from ism_tracker.io.model_file import to_archive
+from ism_tracker.io.model_file import Packed
 from ism_tracker.io.stock import stock_photos
 from ism_tracker.parallel import OneBlasThread
 from ism_tracker.settings.teaching import TeachingSettings
-from ism_tracker.training.classifier import learn_classifier
-from ism_tracker.training.dataset import MAX_EXAMPLES, Lesson, prepare
-from ism_tracker.training.detector import Taught, teach_lesson
+from ism_tracker.training.dataset import MAX_EXAMPLES, TrainingSet, prepare
+from ism_tracker.training.detector import TrainingResult, train_detector
 from ism_tracker.training.incremental import (
     backgrounds_worth_keeping,
     cleared,
+    hard_negatives,
     revised,
-    worth_keeping,
 )
 from ism_tracker.types.errors import InputError, WeightsError
 from ism_tracker.types.pictures import Picture
@@ -63,47 +63,51 @@ def teach(
         tqdm(total=1, disable=None if progress else True, leave=False, bar_format=_BAR)
     ) as bar:
         pictures = _pictures(data, labels, backgrounds, bar)
-        lesson = prepare(pictures, FRONT_ENDS[first].example_size)
-        earlier = base.lesson() if base else Lesson()
-        lesson = revised(earlier, lesson) if base else lesson
-        if not lesson.examples:
-            raise InputError("; ".join(["there are no boxes to learn from", *lesson.skipped[:1]]))
-        taught, reason = _teach_with(first, lesson, chosen, bar), "as asked"
+        training_set = prepare(pictures, FRONT_ENDS[first].example_size)
+        earlier = base.training_set() if base else TrainingSet()
+        training_set = revised(earlier, training_set) if base else training_set
+        if not training_set.examples:
+            raise InputError(
+                "; ".join(["there are no boxes to learn from", *training_set.skipped[:1]])
+            )
+        result, reason = _teach_with(first, training_set, chosen, bar), "as asked"
         if chosen.features == "auto":
-            taught, reason = _choose(taught, lesson, chosen, bar)
+            result, reason = _choose(result, training_set, chosen, bar)
         bar.set_description_str("Teaching the recogniser")
-        material = cleared(taught.material, earlier)
-        classifier = learn_classifier(chosen.recognizer, material, taught.model.voter)
-    features = taught.model.voter.features
+        augmented = cleared(result.augmented, earlier)
+        classifier = RECOGNIZERS[chosen.recognizer](augmented, result.model.voter)
+    features = result.model.voter.features
     choice = (
         f"Features: {features}, {reason}. To run it, a robot needs {FRONT_ENDS[features].needs}."
     )
-    report = report_on(taught, choice, lesson.skipped, deep_installed())
-    kept = worth_keeping(taught)
-    kept.scenes += backgrounds_worth_keeping(material)
-    return Model(taught.model, chosen, report, to_archive(kept), to_archive(classifier))
+    report = report_on(result, choice, training_set.skipped, deep_installed())
+    kept = hard_negatives(result)
+    kept = replace(kept, scenes=[*kept.scenes, *backgrounds_worth_keeping(augmented)])
+    return Model(result.model, chosen, report, Packed.of(kept), Packed.of(classifier))
 
 
 _BAR = "{desc} {bar} {percentage:3.0f}% {elapsed}"
 
 
-def _teach_with(features: str, lesson: Lesson, settings: TeachingSettings, bar: Any) -> Taught:
-    def show(doing: str, share: float) -> None:
-        bar.n = share
+def _teach_with(
+    features: str, training_set: TrainingSet, settings: TeachingSettings, bar: Any
+) -> TrainingResult:
+    def show(doing: str, fraction: float) -> None:
+        bar.n = fraction
         bar.set_description_str(f"{doing} ({features})")
 
     show("Building the codebook", 0)
-    return teach_lesson(
-        lesson,
-        lambda material: FRONT_ENDS[features].learn(material, settings, show),
+    return train_detector(
+        training_set,
+        lambda augmented: FRONT_ENDS[features].train(augmented, settings, show),
         stock_photos(),
         settings.mirror,
     )
 
 
 def _choose(
-    edges: Taught, lesson: Lesson, settings: TeachingSettings, bar: Any
-) -> tuple[Taught, str]:
+    edges: TrainingResult, training_set: TrainingSet, settings: TeachingSettings, bar: Any
+) -> tuple[TrainingResult, str]:
     """The faster front end if it is good enough, or else the better one; and why."""
     accuracy = held_out_scores(edges).mean_average_precision
     if accuracy >= GOOD_ACCURACY:
@@ -111,12 +115,12 @@ def _choose(
     if not deep_installed():
         return edges, "since the 'deep' extra is not installed"
     try:
-        deep = _teach_with("deep", lesson, settings, bar)
+        deep = _teach_with("deep", training_set, settings, bar)
     except WeightsError as error:
         return edges, f"since {error}"
     if held_out_scores(deep).mean_average_precision < accuracy:
         return edges, "since deep did no better"
-    if accuracy and edges.material.independent:
+    if accuracy and edges.augmented.independent:
         return deep, f"since edges reached only AP50 {100 * accuracy:.0f}"
     return deep, "since edges could not be shown to be accurate"
 

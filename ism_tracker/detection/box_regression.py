@@ -1,4 +1,4 @@
-"""Where exactly the box of a vote peak lies."""
+"""Bounding-box regression, with the deltas of R-CNN (Girshick et al., 2014), applied twice."""
 
 from dataclasses import dataclass
 
@@ -7,21 +7,21 @@ import numpy as np
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array
 
-_MAX_MOVE = 0.5
+_MAX_DELTA = 0.5
 
 
-def moves_between(boxes: Array, targets: Array) -> Array:
+def box_deltas(boxes: Array, targets: Array) -> Array:
     """(n, 4) shift in widths and heights, and log growth, that takes each box to its target."""
     extents = geometry.extents(boxes)
     shifts = (geometry.centres(targets) - geometry.centres(boxes)) / extents
     return np.hstack([shifts, np.log(geometry.extents(targets) / extents)])
 
 
-def moved(boxes: Array, moves: Array) -> Array:
-    """The inverse of `moves_between`."""
+def apply_deltas(boxes: Array, deltas: Array) -> Array:
+    """The inverse of `box_deltas`."""
     extents = geometry.extents(boxes)
-    centres = geometry.centres(boxes) + moves[:, :2] * extents
-    return geometry.from_centres(centres, extents * np.exp(moves[:, 2:]))
+    centres = geometry.centres(boxes) + deltas[:, :2] * extents
+    return geometry.from_centres(centres, extents * np.exp(deltas[:, 2:]))
 
 
 def with_shape(descriptions: Array, boxes: Array) -> Array:
@@ -32,7 +32,7 @@ def with_shape(descriptions: Array, boxes: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class BoxFitter:
+class BoxRegressor:
     """Linear regression from what a box holds to a better box.
 
     Attributes:
@@ -43,5 +43,5 @@ class BoxFitter:
 
     def refine(self, descriptions: Array, boxes: Array, labels: Array) -> Array:
         """(n, 4) better boxes."""
-        moves = (descriptions @ self.weights)[labels, np.arange(len(boxes))]
-        return moved(boxes, np.minimum(np.maximum(moves, -_MAX_MOVE), _MAX_MOVE))
+        deltas = (descriptions @ self.weights)[labels, np.arange(len(boxes))]
+        return apply_deltas(boxes, np.minimum(np.maximum(deltas, -_MAX_DELTA), _MAX_DELTA))

@@ -1,4 +1,4 @@
-"""From a front end's margins to the chance that a hypothesis is right."""
+"""From a front end's margins to probabilities: Platt scaling (1999), with a prior on size."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array
 
 SIZE_PRIOR = 0.3
-_SMALLEST_SHARE = 0.3
+_SMALLEST_FRACTION = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +31,8 @@ class Calibration:
 
         `zoom` is the scale of the searched image against that of the user's pictures.
         """
-        shares = geometry.sizes(hypotheses.boxes) / zoom / self.usual_sizes[hypotheses.labels]
-        return hypotheses.margins + SIZE_PRIOR * np.log(shares.clip(_SMALLEST_SHARE, 1))
+        fractions = geometry.sizes(hypotheses.boxes) / zoom / self.usual_sizes[hypotheses.labels]
+        return hypotheses.margins + SIZE_PRIOR * np.log(fractions.clip(_SMALLEST_FRACTION, 1))
 
     def scores(self, strengths: Array, labels: Array) -> Array:
         """(n,) from 0 to 1."""

@@ -7,19 +7,45 @@ import numpy as np
 
 from ism_tracker.detection.box_regression import with_shape
 from ism_tracker.detection.hypotheses import Parts
-from ism_tracker.detection.nms import find_peaks, survivors
-from ism_tracker.detection.voting import View, VoteTable
+from ism_tracker.detection.nms import find_peaks, nms
+from ism_tracker.detection.voting import Component, VoteTable
 from ism_tracker.features.codebook import DenseCodebook
 from ism_tracker.features.pyramid import Layout, build_pyramid
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array, Image
 
-LEVEL_BONUS = 0.25
-SAME_PEAK = 0.6
-"""Overlap from which two peaks would be refined to the same box."""
-LIKELY = 0.0
-"""Peaks above this are likely objects."""
 _MAX_REPEATS = 4
+
+
+@dataclass(frozen=True)
+class VotingParameters:
+    """From vote maps to scored boxes.
+
+    Set by hand, on pictures held out of the training splits; none was searched for.
+    `benchmarks.ablation` switches off the level bonus, the votes' weight, the second regression
+    step and box voting.
+    """
+
+    floor: float = -0.8
+    """Peaks below this are not verified."""
+    likely: float = 0.0
+    """Peaks above this are verified however many there are."""
+    peaks_in_a_frame: int = 24
+    """How many are verified in a 640x480 frame searched from 80 px."""
+    peak_iou: float = 0.6
+    """From this, two peaks would be refined to the same box."""
+    level_bonus: float = 0.25
+    """Added to a peak's rank for each unit of log scale."""
+    second_step: float = 0.7
+    """How much of a second box regression is applied."""
+    vote_weight: float = 0.4
+    """How much the votes count beside the verifier."""
+    box_voting_iou: float = 0.5
+    box_voting_gain: float = 3.0
+    """Log weight for each unit of margin."""
+
+
+VOTING = VotingParameters()
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +54,14 @@ class Peaks:
 
     Attributes:
         places: (n, 2) column and row of the cell.
-        views: (n,) which view's votes peaked.
+        components: (n,) which component's votes peaked.
         heights: (n,) their sum.
         levels: (n,) of the pyramid.
-        boxes: (n, 4) the view's box around the cell, on the canvas.
+        boxes: (n, 4) the component's box around the cell, on the canvas.
     """
 
     places: Array
-    views: Array
+    components: Array
     heights: Array
     levels: Array
     boxes: Array
@@ -48,7 +74,7 @@ class Peaks:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class FeaturePyramid:
     """An image's pyramid, and the codebook's `cells` on its canvas."""
 
     codebook: DenseCodebook
@@ -57,51 +83,55 @@ class Survey:
     cells: Array
 
     @classmethod
-    def of(cls, image: Image, min_size: float, codebook: DenseCodebook) -> "Survey":
+    def of(cls, image: Image, min_size: float, codebook: DenseCodebook) -> "FeaturePyramid":
         """Survey an image for objects from `min_size` pixels up."""
         canvas, layout = build_pyramid(image, min_size, codebook.sampling)
         return cls(codebook, canvas, layout, codebook.encode(canvas))
 
     def vote_maps(self, table: VoteTable) -> Iterator[Array]:
-        """For each view, (rows, columns) float32 votes for its centre at each cell."""
+        """For each component, (rows, columns) float32 votes for its centre at each cell."""
         return table.maps(self.codebook, self.cells)
 
-    def peaks_at(self, places: Array, heights: Array, views: Array, extents: Array) -> Peaks:
-        """Peaks of (n,) views at (n, 2) places, with boxes of (n, 2) or (2,) extents."""
+    def peaks_at(self, places: Array, heights: Array, components: Array, extents: Array) -> Peaks:
+        """Peaks of (n,) components at (n, 2) places, with boxes of (n, 2) or (2,) extents."""
         boxes = geometry.from_centres((places + 0.5) * self.codebook.sampling.stride, extents)
-        return Peaks(places, views, heights, self.layout.owners[places[:, 1], places[:, 0]], boxes)
+        return Peaks(
+            places, components, heights, self.layout.owners[places[:, 1], places[:, 0]], boxes
+        )
 
     def peaks(self, table: VoteTable, floor: float, usual: int, most: int) -> Peaks:
-        """The strongest maxima of all the views' votes, without near repeats.
+        """The strongest maxima of all the components' votes, without near repeats.
 
         After the `usual` number come those that are likely objects, up to `most` in all.
         """
         inside = self.layout.owners >= 0
         found = [find_peaks(votes, floor, inside, 2 * most) for votes in self.vote_maps(table)]
-        views = np.repeat(np.arange(len(found)), [len(heights) for _, heights in found])
+        components = np.repeat(np.arange(len(found)), [len(heights) for _, heights in found])
         places, heights = map(np.concatenate, zip(*found, strict=True))
         # Fine levels have far more places than coarse ones, and would crowd them out by chance.
         levels = self.layout.owners[places[:, 1], places[:, 0]]
-        ranks = heights + LEVEL_BONUS * np.minimum(
+        ranks = heights + VOTING.level_bonus * np.minimum(
             levels * np.log(self.codebook.sampling.step), 1.5
         )
         # Comparing all with all is costly, so those that cannot be needed are left out first.
-        needed = max(_MAX_REPEATS * usual, np.count_nonzero(ranks > LIKELY))
+        needed = max(_MAX_REPEATS * usual, np.count_nonzero(ranks > VOTING.likely))
         best = np.argsort(-ranks, kind="stable")[: min(needed, 2 * most)]
-        peaks = self.peaks_at(places[best], heights[best], views[best], table.extents[views[best]])
+        peaks = self.peaks_at(
+            places[best], heights[best], components[best], table.extents[components[best]]
+        )
         boxes = self.layout.to_image(peaks.boxes, peaks.levels)
-        kept = survivors(geometry.iou(boxes, boxes) > SAME_PEAK, ranks[best])[:most]
-        return peaks[kept[(np.arange(len(kept)) < usual) | (peaks.heights[kept] > LIKELY)]]
+        kept = nms(geometry.iou(boxes, boxes) > VOTING.peak_iou, ranks[best])[:most]
+        return peaks[kept[(np.arange(len(kept)) < usual) | (peaks.heights[kept] > VOTING.likely)]]
 
     def describe(self, boxes: Array) -> Array:
         """(n, length) float32 for (n, 4) canvas boxes."""
         return with_shape(self.codebook.describe(self.canvas, self.cells, boxes), boxes)
 
-    def parts(self, view: View, place: Array, level: int) -> Parts:
+    def parts(self, component: Component, place: Array, level: int) -> Parts:
         """What each cell around a (2,) column and row gives to a centre there."""
-        window = view.window
+        window = component.window
         entries, activations = self.codebook.activations(window.gather(self.cells, place[None])[0])
-        votes = view.cell_votes[np.arange(len(entries))[:, None], entries] * activations
+        votes = component.cell_votes[np.arange(len(entries))[:, None], entries] * activations
         points = (place + window.offsets + 0.5) * self.codebook.sampling.stride
         points = self.layout.to_image(points, level).repeat(entries.shape[1], axis=0)
         return Parts(entries.ravel(), points, activations.ravel(), votes.ravel())

@@ -1,11 +1,12 @@
 """What every front end gives the later stages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
+from ism_tracker.features.codebook import CropFeatures
 from ism_tracker.types.arrays import Array, Image
 
 
@@ -35,12 +36,14 @@ class Hypotheses:
         labels: (n,) indices into the model's labels.
         margins: (n,) strength on the front end's own scale, before calibration.
         parts: the voters of the hypothesis with a given index, worked out only when asked for.
+        embeddings: (n, d) float32 unit-length descriptors for the tracker, if there are any.
     """
 
     boxes: Array
     labels: Array
     margins: Array
     parts: Callable[[int], Parts]
+    embeddings: Array | None = None
 
     @classmethod
     def none(cls) -> "Hypotheses":
@@ -50,7 +53,10 @@ class Hypotheses:
 
 
 class Voter(Protocol):
-    """A front end with its votes. It is a frozen dataclass, which the model file stores."""
+    """A front end with its votes. It is a frozen dataclass, which the model file stores.
+
+    Subclass it to get the defaults of the members that follow `hypotheses`.
+    """
 
     @property
     def features(self) -> str:
@@ -66,3 +72,52 @@ class Voter(Protocol):
 
     def hypotheses(self, image: Image, min_size: float, limit: int) -> Hypotheses:
         """Search for about `limit` objects at most, from `min_size` pixels up."""
+
+    @property
+    def crop_features(self) -> CropFeatures | None:
+        """What it lends to the recogniser, which otherwise trains an `edges` codebook."""
+        return None
+
+    @property
+    def multi_scale(self) -> bool:
+        """Whether it searches all sizes from `min_size` up, or that one alone."""
+        return True
+
+    def mdl_candidates(self, confident: Array) -> Array:
+        """(n,) bool: which of NMS's survivors, best first, must explain pixels of their own."""
+        return confident
+
+    def accepted(self, margins: Array, confident: Array) -> Array:
+        """(n,) bool: which survivors are objects, given which of them reach `min_score`."""
+        return confident
+
+
+class Probe(Protocol):
+    """A voter's inner workings, for `inspect`. Subclass it to get the defaults."""
+
+    @property
+    def part_size(self) -> float:
+        """The side of what one part sees, as a fraction of an object's size."""
+
+    def matches(self, image: Image, size: float) -> tuple[Array, Array]:
+        """The (n, 2) parts of an image at the scale for one size, and (n, entries) activations."""
+
+    def entry_votes(self) -> Iterator[Array]:
+        """For each shape, (entries, rows, columns) votes around a part in the middle."""
+
+    def vote_maps(self, image: Image, min_size: float, label: int, taken: Array) -> Iterator[Array]:
+        """A map of the image for each scale, without the support of parts in the (n, 4) boxes."""
+
+    @property
+    def starves(self) -> bool:
+        """Whether detection itself takes a winner's parts from the other hypotheses."""
+        return False
+
+    def portraits(self) -> Array | None:
+        """(entries, 25, 25, 3) uint8, if entries are pictures themselves."""
+        return None
+
+    def counts(self, matches: Array) -> dict[str, Array]:
+        """(entries,) statistics by their headings, given each entry's matches on the examples."""
+        offsets = [(votes > 0).sum(axis=(1, 2)) for votes in self.entry_votes()]
+        return {"Matches on examples": matches.round(), "Offsets voted for": np.sum(offsets, 0)}

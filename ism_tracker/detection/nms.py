@@ -1,5 +1,7 @@
 """Non-maximum suppression (NMS), of a vote map's cells and of boxes."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
@@ -7,6 +9,22 @@ from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class NmsParameters:
+    """When two boxes claim one object.
+
+    Customary values, set by hand and not searched for.
+    """
+
+    iou: float = 0.4
+    contained: float = 0.75
+    """The fraction of a box within another of its label from which it is only a part of that."""
+    cross_label_iou: float = 0.6
+
+
+NMS = NmsParameters()
 
 
 def find_peaks(votes: Array, floor: float, allowed: Array, limit: int) -> tuple[Array, Array]:
@@ -22,22 +40,18 @@ def find_peaks(votes: Array, floor: float, allowed: Array, limit: int) -> tuple[
     return np.array([columns, rows]).T, heights[best]
 
 
-SAME_OBJECT, PART_OF_OBJECT, SAME_REGION = 0.4, 0.75, 0.6
-GAP_RANKS = 10
-
-
-def rivals(boxes: Array, labels: Array) -> Array:
+def conflicts_of(boxes: Array, labels: Array) -> Array:
     """(n, n) bool: which hypotheses cannot both be objects.
 
     A box within one of the same label is a part of it. One of another label may be a thing of its
     own, such as a face in a person, unless the two claim the same region.
     """
     overlap, covered = geometry.iou(boxes, boxes), geometry.covered(boxes, boxes)
-    same = (overlap > SAME_OBJECT) | (np.maximum(covered, covered.T) > PART_OF_OBJECT)
-    return np.where(labels[:, None] == labels, same, overlap > SAME_REGION)
+    same = (overlap > NMS.iou) | (np.maximum(covered, covered.T) > NMS.contained)
+    return np.where(labels[:, None] == labels, same, overlap > NMS.cross_label_iou)
 
 
-def survivors(conflicts: Array, margins: Array) -> Array:
+def nms(conflicts: Array, margins: Array) -> Array:
     """Indices that no stronger survivor conflicts with, strongest first.
 
     `conflicts` is (n, n) bool: whether the row's hypothesis, if accepted, rules out the column's.
@@ -49,9 +63,3 @@ def survivors(conflicts: Array, margins: Array) -> Array:
             kept.append(index)
             ruled_out |= conflicts[index]
     return np.array(kept, int)
-
-
-def above_largest_gap(margins: Array) -> int:
-    """How many of the (n,) falling margins are objects, by the thesis's rule: always some."""
-    gaps = -np.diff(margins[:GAP_RANKS])
-    return int(gaps.argmax()) + 1 if len(gaps) else len(margins)

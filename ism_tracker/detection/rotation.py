@@ -8,7 +8,7 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from ism_tracker.detection.nms import PART_OF_OBJECT, SAME_OBJECT, survivors
+from ism_tracker.detection.nms import NMS, nms
 from ism_tracker.parallel import on_all_cores
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.types import boxes as geometry
@@ -16,9 +16,9 @@ from ism_tracker.types.arrays import Array, Image
 from ism_tracker.types.detections import Detection
 
 TURNS = 16
-CHANCES = 4
-"""Odds are divided by this, since every turn is a new chance of a false alarm."""
-_WORTH_A_CLOSER_LOOK = 0.1
+ODDS_DIVISOR = 4
+"""Odds are divided by this, since every turn is a new chance of a false positive."""
+_REFINE_FROM = 0.1
 _CLOSER_TURNS = (-0.5, -0.25, 0.25, 0.5)
 
 Upright: TypeAlias = Callable[[Image, DetectorSettings], list[Detection]]
@@ -67,7 +67,7 @@ class _Turn:
 
 def detect_turned(image: Image, detect: Upright, settings: DetectorSettings) -> list[Detection]:
     """One detection for each object at any angle, best first, down to the weak ones."""
-    searching = replace(settings, min_score=min(settings.min_score, _WORTH_A_CLOSER_LOOK))
+    searching = replace(settings, min_score=min(settings.min_score, _REFINE_FROM))
     width, height = image.shape[1::-1]
 
     def search(turn: int) -> list[Detection]:
@@ -78,18 +78,19 @@ def detect_turned(image: Image, detect: Upright, settings: DetectorSettings) -> 
 
     found = [each for own in on_all_cores(search, range(TURNS)) for each in own]
     closer = on_all_cores(
-        lambda each: _closer_look(image, each, detect, searching),
+        lambda each: _refine_angle(image, each, detect, searching),
         _distinct(found)[: settings.max_detections],
     )
     scores = (
-        (each, each.score / (each.score + CHANCES * (1 - each.score))) for each in _distinct(closer)
+        (each, each.score / (each.score + ODDS_DIVISOR * (1 - each.score)))
+        for each in _distinct(closer)
     )
     return [
         replace(each, score=score, confident=score >= settings.min_score) for each, score in scores
     ]
 
 
-def _closer_look(
+def _refine_angle(
     image: Image, coarse: Detection, detect: Upright, settings: DetectorSettings
 ) -> Detection:
     """The best of the finer turns around one object."""
@@ -102,9 +103,7 @@ def _closer_look(
         found = _Turn(image, coarse.angle + turns * math.tau / TURNS, centre, extent).search(
             detect, settings
         )
-        looks += [
-            each for each in found if geometry.iou(np.array([each.box]), box[None]) > SAME_OBJECT
-        ]
+        looks += [each for each in found if geometry.iou(np.array([each.box]), box[None]) > NMS.iou]
     return max(looks, key=lambda each: each.score)
 
 
@@ -122,8 +121,8 @@ def _distinct(found: list[Detection]) -> list[Detection]:
     for first, second in np.argwhere(np.triu(geometry.intersections(bounds, bounds), 1)):
         area, _ = cv2.intersectConvexConvex(outlines[first], outlines[second])
         shared[first, second] = shared[second, first] = area
-    overlapping = shared > SAME_OBJECT * (areas[:, None] + areas - shared)
-    within = shared > PART_OF_OBJECT * np.minimum(areas[:, None], areas)
+    overlapping = shared > NMS.iou * (areas[:, None] + areas - shared)
+    within = shared > NMS.contained * np.minimum(areas[:, None], areas)
     labels = np.array([each.label for each in found], object)
-    rivals = overlapping | (within & (labels[:, None] == labels))
-    return [found[index] for index in survivors(rivals, np.array([each.score for each in found]))]
+    conflicts = overlapping | (within & (labels[:, None] == labels))
+    return [found[index] for index in nms(conflicts, np.array([each.score for each in found]))]

@@ -7,11 +7,10 @@ import numpy as np
 
 from ism_tracker.detection.calibration import Calibration
 from ism_tracker.detection.hypotheses import Hypotheses, Parts, Voter
-from ism_tracker.detection.nms import GAP_RANKS, above_largest_gap, rivals, survivors
-from ism_tracker.masks.mdl import worth_describing
+from ism_tracker.detection.nms import conflicts_of, nms
+from ism_tracker.masks.mdl import select_by_mdl
 from ism_tracker.masks.segmenter import Segmenter
 from ism_tracker.settings.detector import DetectorSettings
-from ism_tracker.settings.teaching import TeachingSettings
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array, Image
 from ism_tracker.types.detections import Detection, Evidence
@@ -20,12 +19,6 @@ MAX_EVIDENCE = 256
 MIN_SIZE = 8.0
 """Pixels. Nothing smaller has parts."""
 _MIN_VISIBLE = 0.4
-_DEFAULTS = TeachingSettings()
-
-
-def switches_of(voter: Voter) -> TeachingSettings:
-    """The thesis's switches as they stand for a voter. Only that of `patches` has its own."""
-    return getattr(voter, "settings", _DEFAULTS)
 
 
 def select(hypotheses: Hypotheses, strengths: Array, image: Image) -> tuple[Array, Array]:
@@ -35,7 +28,7 @@ def select(hypotheses: Hypotheses, strengths: Array, image: Image) -> tuple[Arra
         geometry.areas(boxes) > _MIN_VISIBLE * geometry.areas(hypotheses.boxes)
     )
     kept = visible[
-        survivors(rivals(boxes[visible], hypotheses.labels[visible]), strengths[visible])
+        nms(conflicts_of(boxes[visible], hypotheses.labels[visible]), strengths[visible])
     ]
     return kept, boxes[kept]
 
@@ -93,15 +86,11 @@ class ShapeModel:
         scores = self.calibration.scores(strengths, hypotheses.labels)
         kept, _ = select(hypotheses, scores, image)
         confident = scores >= settings.min_score
-        switches = switches_of(self.voter)
-        if switches.description_length and self.has_masks and len(kept) > 1:
+        if self.has_masks and len(kept) > 1:
             hypotheses = replace(hypotheses, parts=cache(hypotheses.parts))
-            among = kept[:GAP_RANKS] if switches.largest_gap else kept[confident[kept]]
-            for ghost in self._ghosts(hypotheses, scores, among):
-                kept = kept[kept != ghost]
-        if switches.largest_gap:
-            confident[:] = False
-            confident[kept[: above_largest_gap(hypotheses.margins[kept])]] = True
+            among = kept[self.voter.mdl_candidates(confident[kept])]
+            kept = kept[~np.isin(kept, self._explained_away(hypotheses, scores, among))]
+        confident[kept] = self.voter.accepted(hypotheses.margins[kept], confident[kept])
         wanted = confident | (weak & (scores >= settings.weak_score))
         kept = kept[wanted[kept]][: settings.max_detections]
         detections = []
@@ -117,11 +106,14 @@ class ShapeModel:
                     evidence_of(parts, box, self.voter.fingerprint),
                     confident=bool(confident[index]),
                     mask=segmenter.mask(image, parts, whole) if masks and segmenter else None,
+                    embedding=None
+                    if hypotheses.embeddings is None
+                    else hypotheses.embeddings[index],
                 )
             )
         return detections
 
-    def _ghosts(self, hypotheses: Hypotheses, scores: Array, among: Array) -> list[int]:
+    def _explained_away(self, hypotheses: Hypotheses, scores: Array, among: Array) -> list[int]:
         """Those of the given hypotheses whose figures the others explain."""
 
         def figure(segmenter: Segmenter, own: Array, index: int) -> Array:
@@ -132,7 +124,5 @@ class ShapeModel:
             own = among[hypotheses.labels[among] == label]
             if segmenter and len(own) > 1:
                 figures = partial(figure, segmenter, own)
-                ghosts += own[
-                    ~worth_describing(hypotheses.boxes[own], scores[own], figures)
-                ].tolist()
+                ghosts += own[~select_by_mdl(hypotheses.boxes[own], scores[own], figures)].tolist()
         return ghosts

@@ -9,7 +9,7 @@ import numpy as np
 from ism_tracker.types.arrays import Array
 
 
-class Gaussian:
+class RbfKernel:
     """The kernel between fixed (n, d) points and any others."""
 
     def __init__(self, points: Array) -> None:
@@ -47,8 +47,8 @@ class Verifier:
     coefficients: Array
 
     @cached_property
-    def _kernel(self) -> Gaussian:
-        return Gaussian(self.support)
+    def _kernel(self) -> RbfKernel:
+        return RbfKernel(self.support)
 
     def margins(self, descriptions: Array) -> Array:
         """(n, labels): about 1 for a typical example, and -1 or less for anything else."""

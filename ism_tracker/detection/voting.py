@@ -1,4 +1,10 @@
-"""Max-margin Hough voting: what each entry, at each offset, gives to an object's centre."""
+"""Max-margin Hough voting: what each entry, at each offset, gives to an object's centre.
+
+After Maji and Malik (2009), on the Implicit Shape Model of Leibe, Leonardis and Schiele (2008).
+They count each entry's offsets and learn one non-negative weight for it. Here the SVM learns a
+weight for each entry and offset, of either sign, and parts lie on a dense grid. A label has up to
+three components of different aspect ratios, as in Felzenszwalb et al. (2010).
+"""
 
 import math
 from collections import defaultdict
@@ -14,7 +20,7 @@ from ism_tracker.types.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
+class VoteWindow:
     """The offsets from which parts vote for a centre.
 
     Votes are stored at knots and shared with nearby offsets through tent functions, which is what
@@ -30,7 +36,7 @@ class Window:
     spacing: int
 
     @classmethod
-    def around(cls, extent: Array, codebook: DenseCodebook) -> "Window":
+    def around(cls, extent: Array, codebook: DenseCodebook) -> "VoteWindow":
         """The window that spans an object of this width and height in canvas pixels."""
         knot = codebook.knot_spacing * codebook.sampling.stride
         columns, rows = (2 * max(math.floor(side / 2 / knot + 0.6), 1) + 1 for side in extent)
@@ -61,8 +67,8 @@ class Window:
         return np.stack([columns - self.columns // 2, rows - self.rows // 2], axis=1) * self.spacing
 
     @cached_property
-    def shares(self) -> Array:
-        """(cells, knots) share of each knot's vote that each cell casts."""
+    def weights(self) -> Array:
+        """(cells, knots) fraction of each knot's vote that each cell casts."""
         distances = np.abs(self.offsets[:, None] - self.knots) / self.spacing
         return np.maximum(1 - distances, 0).prod(axis=2).astype(np.float32)
 
@@ -78,8 +84,8 @@ class Window:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """The votes for one shape of one label.
+class Component:
+    """The votes for one aspect ratio of one label.
 
     Attributes:
         label: index into the model's labels.
@@ -91,14 +97,14 @@ class View:
 
     label: int
     extent: Array
-    window: Window
+    window: VoteWindow
     votes: Array
     bias: float
 
     @cached_property
     def cell_votes(self) -> Array:
         """(cells, entries) what each entry gives from each cell of the window."""
-        return self.window.shares @ self.votes
+        return self.window.weights @ self.votes
 
 
 # NumPy looks up 1, 2, 4 or 8 adjacent numbers at nearly the cost of one.
@@ -106,35 +112,36 @@ _MAX_LANES = 8
 
 
 class VoteTable:
-    """The votes of some views, side by side at each knot that any of them has."""
+    """The votes of some components, side by side at each knot that any of them has."""
 
-    def __init__(self, views: Sequence[View]) -> None:
-        self.extents = np.array([view.extent for view in views])
+    def __init__(self, components: Sequence[Component]) -> None:
+        self.extents = np.array([component.extent for component in components])
         self._sheets = [
-            _Sheet(views[start : start + _MAX_LANES]) for start in range(0, len(views), _MAX_LANES)
+            _Sheet(components[start : start + _MAX_LANES])
+            for start in range(0, len(components), _MAX_LANES)
         ]
 
     def maps(self, codebook: DenseCodebook, cells: Array) -> Iterator[Array]:
-        """For each view, (rows, columns) float32 votes for its centre at each of the cells."""
+        """For each component, (rows, columns) float32 votes for its centre at each of the cells."""
         for sheet in self._sheets:
             yield from sheet.maps(codebook, cells)
 
 
 class _Sheet:
-    def __init__(self, views: Sequence[View]) -> None:
-        self._views = views
-        self._reach = np.max([view.window.reach for view in views], axis=0).tolist()
-        shape = views[0].votes.shape[1], 1 << (len(views) - 1).bit_length()
+    def __init__(self, components: Sequence[Component]) -> None:
+        self._components = components
+        self._reach = np.max([component.window.reach for component in components], axis=0).tolist()
+        shape = components[0].votes.shape[1], 1 << (len(components) - 1).bit_length()
         votes: dict[tuple[int, int], Array] = defaultdict(lambda: np.zeros(shape, np.float32))
-        for lane, view in enumerate(views):
-            for (x, y), own in zip(view.window.knots.tolist(), view.votes, strict=True):
+        for lane, component in enumerate(components):
+            for (x, y), own in zip(component.window.knots.tolist(), component.votes, strict=True):
                 votes[y, x][:, lane] = own
         self._knots = sorted(votes)
         self._votes = np.array([votes[knot] for knot in self._knots])
 
     def maps(self, codebook: DenseCodebook, cells: Array) -> Iterator[Array]:
         (rows, columns), (down, across) = cells.shape[:2], self._reach
-        tent = self._views[0].window.tent
+        tent = self._components[0].window.tent
         slack = len(tent) // 2
         # With the rows end to end, each knot's voters are one slice. A spare row ends the last.
         padded = cells.take(np.arange(-down, rows + down + 1), axis=0, mode="clip")
@@ -146,6 +153,6 @@ class _Sheet:
             start = (y + down - slack) * width + x + across - slack
             total += plane[start : start + len(total)]
         knotted = total.reshape(-1, width, total.shape[1])[:, : columns + 2 * slack]
-        for lane, view in enumerate(self._views):
+        for lane, component in enumerate(self._components):
             spread = cv2.sepFilter2D(knotted[..., lane], -1, tent, tent)
-            yield spread[slack : slack + rows, slack : slack + columns] + np.float32(view.bias)
+            yield spread[slack : slack + rows, slack : slack + columns] + np.float32(component.bias)

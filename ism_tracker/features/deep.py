@@ -8,7 +8,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from ism_tracker.features.hog import describe_outlines
+from ism_tracker.features.codebook import DenseCodebook
+from ism_tracker.features.hog import hog_descriptors
 from ism_tracker.features.network import Network
 from ism_tracker.features.pyramid import Sampling
 from ism_tracker.features.resampling import sample_grid
@@ -22,20 +23,21 @@ _BAND_OVERLAP = 96
 
 
 @dataclass(frozen=True, eq=False)
-class DeepCodebook:
+class DeepCodebook(DenseCodebook):
     """A `DenseCodebook` whose cells are (rows, columns, 256) float32 vectors of unit length.
 
     Attributes:
         network: an ONNX graph, so that a model needs nothing from elsewhere.
         basis: (256, dimensions) principal axes of cells, which keep descriptions short.
-        margin: the share of a description that is context, on each side.
+        margin: the fraction of a description that is context, on each side.
     """
 
     name: ClassVar[str] = "deep"
     sampling: ClassVar[Sampling] = Sampling(size=72, step=1.41, stride=16, border=0)
     knot_spacing: ClassVar[int] = 1
     sees_far: ClassVar[bool] = True
-    sharpness: ClassVar[float] = 1.0
+    gamma: ClassVar[float] = 1.0
+    crop_side: ClassVar[int] = 128
 
     network: bytes
     basis: Array
@@ -75,8 +77,8 @@ class DeepCodebook:
         planes = votes.transpose(0, 2, 1).reshape(-1, self.size) @ cells.T
         return planes.reshape(len(votes), -1, len(cells)).transpose(0, 2, 1)
 
-    def tally(self, windows: Array, shares: Array) -> Array:
-        return shares.T @ windows
+    def tally(self, windows: Array, fractions: Array) -> Array:
+        return fractions.T @ windows
 
     def activations(self, cells: Array) -> tuple[Array, Array]:
         return np.broadcast_to(np.arange(self.size), cells.shape), cells
@@ -85,4 +87,4 @@ class DeepCodebook:
         sampled = sample_grid(cells, boxes / self.sampling.stride, GRID, 1 / (1 - 2 * self.margin))
         parts = (sampled.reshape(-1, self.size) @ self.basis).reshape(len(boxes), -1)
         # The network's cells are too coarse to say just where an outline runs.
-        return np.hstack([parts, EDGE_WEIGHT * describe_outlines(canvas, boxes, self.margin)])
+        return np.hstack([parts, EDGE_WEIGHT * hog_descriptors(canvas, boxes, self.margin)])

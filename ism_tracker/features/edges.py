@@ -1,4 +1,8 @@
-"""The `edges` front end: an entry is a k-means centre of small gradient and colour patches."""
+"""The `edges` front end: an entry is a k-means centre of small HOG and colour patches.
+
+Patches are hashed by iterative quantisation (Gong and Lazebnik, 2011), here with more bits than
+dimensions. Stored models depend on every constant here.
+"""
 
 import zlib
 from collections.abc import Iterable, Iterator
@@ -9,12 +13,13 @@ from typing import ClassVar
 import cv2
 import numpy as np
 
+from ism_tracker.features.codebook import DenseCodebook
 from ism_tracker.features.hog import (
     CELL,
     ORIENTATIONS,
     chroma_channels,
-    describe_outlines,
     gradient_channels,
+    hog_descriptors,
 )
 from ism_tracker.features.pyramid import Sampling
 from ism_tracker.types.arrays import Array, Image
@@ -53,7 +58,7 @@ def patch_blocks(canvas: Image, colour: float) -> Iterator[Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class EdgeCodebook:
+class EdgeCodebook(DenseCodebook):
     """A `DenseCodebook` whose cells are (rows, columns) uint8 entries.
 
     Comparing each patch with every entry would take most of a frame's time. So a patch is hashed
@@ -65,14 +70,16 @@ class EdgeCodebook:
         table: (2 ** bits,) uint8 entries.
         centres: (entries, PATCH_LENGTH) what each entry looks like.
         colour: how much colour counts beside gradients; 1 is usual.
-        margin: the share of a description that is context, on each side.
+        margin: the fraction of a description that is context, on each side.
     """
 
     name: ClassVar[str] = "edges"
     sampling: ClassVar[Sampling] = Sampling(size=48, step=1.3, stride=CELL, border=8)
     knot_spacing: ClassVar[int] = 3
     sees_far: ClassVar[bool] = False
-    sharpness: ClassVar[float] = 3.0
+    gamma: ClassVar[float] = 3.0
+    # Edges is chosen for speed, and more views would double the time that it takes to teach.
+    mask_views: ClassVar[float] = 0.5
 
     planes: Array
     offsets: Array
@@ -104,16 +111,16 @@ class EdgeCodebook:
         # Wrapping is quicker than checking each index.
         return (each.take(entries, axis=0, mode="wrap") for each in votes)
 
-    def tally(self, windows: Array, shares: Array) -> Array:
-        cells, knots = np.nonzero(shares)
-        counts = np.empty((len(windows), shares.shape[1] * self.size), np.float32)
-        starts, weights = knots * self.size, shares[cells, knots].astype(np.float64)
+    def tally(self, windows: Array, fractions: Array) -> Array:
+        cells, knots = np.nonzero(fractions)
+        counts = np.empty((len(windows), fractions.shape[1] * self.size), np.float32)
+        starts, weights = knots * self.size, fractions[cells, knots].astype(np.float64)
         for own, entries in zip(counts, windows.take(cells, axis=1), strict=True):
             own[:] = np.bincount(starts + entries, weights, len(own))
-        return counts.reshape(len(windows), shares.shape[1], self.size)
+        return counts.reshape(len(windows), fractions.shape[1], self.size)
 
     def activations(self, cells: Array) -> tuple[Array, Array]:
         return cells[:, None], np.ones((len(cells), 1), np.float32)
 
     def describe(self, canvas: Image, cells: Array, boxes: Array) -> Array:
-        return describe_outlines(canvas, boxes, self.margin, self.colour)
+        return hog_descriptors(canvas, boxes, self.margin, self.colour)

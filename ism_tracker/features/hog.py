@@ -1,4 +1,9 @@
-"""Histograms of oriented gradients and coarse colour: on a grid of cells, and for whole boxes."""
+"""Histograms of oriented gradients (HOG) and coarse colour: on a grid, and for whole boxes.
+
+After Dalal and Triggs (2005), with the signed and unsigned channels of Felzenszwalb et al. (2010).
+For speed there are 6 orientations, a gradient falls into one bin alone, and a cell is normalised
+once, by its neighbourhood. Stored models depend on every constant here.
+"""
 
 import math
 
@@ -67,10 +72,10 @@ WHOLE_CROP, FLOOR, CAP = 0.3, 3.0, 0.5
 SIGNED_WEIGHT, STRENGTH_WEIGHT, CHROMA_WEIGHT = 0.7, 0.3, 0.3
 
 
-def describe_outlines(image: Image, boxes: Array, margin: float, colour: float = 1.0) -> Array:
+def hog_descriptors(image: Image, boxes: Array, margin: float, colour: float = 1.0) -> Array:
     """(n, length) float32 for (n, 4) boxes.
 
-    `margin` is the share of each side that is context, and `colour` weighs the chroma.
+    `margin` is the fraction of each side that is context, and `colour` weighs the chroma.
     """
     strip = stretched_crops(image, boxes, SIDE, margin).reshape(-1, SIDE, 3)
     signed = _pooled(gradient_channels(strip, signed=True), GRID)

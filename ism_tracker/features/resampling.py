@@ -33,8 +33,8 @@ def sample_grid(cells: Array, boxes: Array, side: int, span: float) -> Array:
     last = np.array(cells.shape[1::-1])[:, None] - 1
     points = points.clip(0, last)
     low = points.astype(int)
-    high, share = np.minimum(low + 1, last), (points - low).astype(np.float32)
-    corners = ((low, 1 - share), (high, share))
+    high, fraction = np.minimum(low + 1, last), (points - low).astype(np.float32)
+    corners = ((low, 1 - fraction), (high, fraction))
     total = np.zeros((len(boxes), side, side, cells.shape[2]), np.float32)
     for rows, row_shares in corners:
         for columns, column_shares in corners:

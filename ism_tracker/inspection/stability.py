@@ -19,7 +19,7 @@ _SAME_BOX = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Stability:
-    """Of each piece, an entry in one quadrant of one object, as shares of that object's frames.
+    """Of each piece, an entry in one quadrant of one object, as fractions of that object's frames.
 
     Attributes:
         lives: (objects,) frames in which each was seen.
@@ -55,11 +55,13 @@ class StabilityMeter:
         lives = [each for each in self._pieces.values() if len(each) >= SHORTEST_LIFE]
         if not lives:
             return None
-        frequencies, runs, longest = map(np.concatenate, zip(*map(shares_of, lives), strict=True))
+        frequencies, runs, longest = map(
+            np.concatenate, zip(*map(fractions_of, lives), strict=True)
+        )
         return Stability(np.array([len(life) for life in lives]), frequencies, runs, longest)
 
 
-def shares_of(life: Sequence[Array]) -> tuple[Array, Array, Array]:
+def fractions_of(life: Sequence[Array]) -> tuple[Array, Array, Array]:
     """The frequencies, runs and longest runs of one object's pieces, given frame by frame."""
     names, pieces = np.unique(np.concatenate(life), return_inverse=True)
     present = np.zeros((len(names), len(life) + 2), np.int8)

@@ -1,6 +1,7 @@
-"""Fitting a rough figure to the image's own colours and edges.
+"""Fitting a rough figure to the image's own colours and edges, by auto-context (Tu, 2008).
 
-No cue is a colour itself, only a likeness within the frame: ten brown horses teach a white one.
+Each stage is a small network, where Tu's is boosted. No cue is a colour itself, only a likeness
+within the frame: ten brown horses teach a white one.
 """
 
 from dataclasses import dataclass
@@ -37,7 +38,7 @@ class Cues:
     """What one frame's pixels say for and against a figure.
 
     Attributes:
-        first_guess: (SIDE, SIDE) float32 chance of figure, from the votes alone.
+        first_guess: (SIDE, SIDE) float32 probability of figure, from the votes alone.
     """
 
     def __init__(self, crop: Image, top_down: Array) -> None:
@@ -66,7 +67,7 @@ class Cues:
         self._bins = [(grey * _BINS + red) * _BINS + third for third in thirds]
 
     def given(self, figure: Array, silhouettes: Array) -> Array:
-        """(cues, SIDE^2) float32, from each pixel's chance so far and (n, GRID^2) taught shapes."""
+        """(cues, SIDE^2) float32, from the figure so far and (n, GRID^2) taught silhouettes."""
         inside, outside = figure**2, (1 - figure) ** 2
         odds = [_odds(bins, inside, outside) for bins in self._bins]
         soft, spread = cv2.blur(figure, (5, 5)), self._diffused(figure)
@@ -120,8 +121,8 @@ def _odds(bins: Array, inside: Array, outside: Array) -> Array:
     for _ in range(3):
         counts = (counts.reshape(2, -1, _BINS) @ _SMOOTHING).transpose(0, 2, 1)
     counts = counts.reshape(2, -1)
-    shares = counts / (counts.sum(axis=1, keepdims=True) + 1e-6) + 0.3 / _BINS**3
-    return np.log(shares[0] / shares[1])[bins]
+    fractions = counts / (counts.sum(axis=1, keepdims=True) + 1e-6) + 0.3 / _BINS**3
+    return np.log(fractions[0] / fractions[1])[bins]
 
 
 def _likely_shape(figure: Array, silhouettes: Array) -> Array:
@@ -132,7 +133,7 @@ def _likely_shape(figure: Array, silhouettes: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Round:
+class RefinementStage:
     """A small network that weighs a pixel's cues, of which the last is 1.
 
     Attributes:
@@ -149,10 +150,10 @@ class Round:
         """(units, n) for (cues, n)."""
         return np.maximum(self.hidden @ cues, 0)
 
-    def chances(self, cues: Array, units: Array) -> Array:
-        """(n,) chance of figure."""
+    def probabilities(self, cues: Array, units: Array) -> Array:
+        """(n,) probability of figure."""
         return (1 + np.tanh((self.output @ units + self.direct @ cues) / 2)) / 2
 
     def figure(self, cues: Array) -> Array:
-        """(SIDE, SIDE) float32 chance of figure, from (cues, SIDE^2)."""
-        return self.chances(cues, self.units(cues)).reshape(SIDE, SIDE)
+        """(SIDE, SIDE) float32 probability of figure, from (cues, SIDE^2)."""
+        return self.probabilities(cues, self.units(cues)).reshape(SIDE, SIDE)

@@ -1,5 +1,6 @@
-"""Leibe's choice between overlapping hypotheses, by minimum description length.
+"""Choosing between overlapping hypotheses by minimum description length (MDL).
 
+After Leibe, Leonardis and Schiele (2008), with one relative cost in place of their cost terms.
 A hypothesis saves the cost of describing its figure's pixels, but has a cost of its own, and a
 pixel can be saved only once. A ghost between two objects explains nothing that they do not.
 """
@@ -13,20 +14,20 @@ from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array
 
 MODEL_COST = 0.35
-"""What a hypothesis costs, as a share of what it would save on its own."""
+"""What a hypothesis costs, as a fraction of what it would save on its own."""
 _TOUCHING = 0.2
 _CELLS, _MAX_CELLS = 24, 800
 """Across the smallest hypothesis, and across all, on the grid where figures are compared."""
 
 
-def worth_describing(boxes: Array, scores: Array, figure: Callable[[int], Array]) -> Array:
+def select_by_mdl(boxes: Array, scores: Array, figure: Callable[[int], Array]) -> Array:
     """(n,) bool: the hypotheses of one label that together describe the image most briefly.
 
     Args:
         boxes: (n, 4).
-        scores: (n,) the chance that each is an object.
-        figure: for an index, two maps of that hypothesis's frame: the chance of figure, and how
-            much the hypothesis rests on each place.
+        scores: (n,) the probability that each is an object.
+        figure: for an index, two maps of that hypothesis's frame: the probability of figure, and
+            how much the hypothesis rests on each place.
     """
     kept = np.ones(len(boxes), bool)
     shared = geometry.covered(boxes, boxes) - np.eye(len(boxes))
@@ -41,8 +42,10 @@ def worth_describing(boxes: Array, scores: Array, figure: Callable[[int], Array]
     savings, weights = {}, {}
     for index in involved:
         bounds = geometry.pixel_bounds(frames[index], width, height)
-        chances, weights[index] = (unframed(m, moved[index], bounds, zoom) for m in figure(index))
-        savings[index] = (bounds, (chances > chances.max() / 2) * scores[index])
+        probabilities, weights[index] = (
+            unframed(m, moved[index], bounds, zoom) for m in figure(index)
+        )
+        savings[index] = (bounds, (probabilities > probabilities.max() / 2) * scores[index])
     # Dropping the most dispensable first, unlike accepting the strongest first, also gets rid of
     # a ghost that outscores the objects on either side of it.
     while True:

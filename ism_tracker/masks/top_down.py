@@ -1,6 +1,7 @@
 """Top-down segmentation: the parts that vote for a centre also vote for figure and ground.
 
-All maps cover a hypothesis's *frame*: its box with a margin, stretched to a square.
+After Leibe, Leonardis and Schiele (2008), who store a mask with each vote. Here ridge regression
+learns the votes. Maps cover a hypothesis's *frame*: its box with a margin, stretched to a square.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array
 
 MARGIN = 0.1
-"""The share of a frame on each side of its box."""
+"""The fraction of a frame on each side of its box."""
 GRID = 32
 """Cells on a side of a figure map."""
 KNOTS = 6
@@ -87,8 +88,8 @@ class PlacedParts:
         """(entries * KNOTS^2,) float32 of unit length: which entries are active, roughly where."""
         spots = (self.cells + 0.5) * KNOTS / GRID - 0.5
         tents = np.maximum(1 - np.abs(spots[..., None] - np.arange(KNOTS)), 0).astype(np.float32)
-        shares = (tents[:, 1, :, None] * tents[:, 0, None]).reshape(-1, KNOTS**2)
-        counts = np.sqrt(self.activations.T @ shares).ravel()
+        fractions = (tents[:, 1, :, None] * tents[:, 0, None]).reshape(-1, KNOTS**2)
+        counts = np.sqrt(self.activations.T @ fractions).ravel()
         return counts / (np.linalg.norm(counts) + 1e-6)
 
     def surroundings(self, values: Array) -> Array:
@@ -125,6 +126,6 @@ class FigureVotes:
     stamps: Array
 
     def maps(self, placed: PlacedParts) -> Array:
-        """(2, GRID, GRID) float32, which add up to about the chance that each cell is figure."""
+        """(2, GRID, GRID) float32, which add up to about each cell's probability of figure."""
         whole = self.usual + np.tensordot(placed.tally() @ self.pose_votes, self.poses, 1)
         return np.stack([whole, placed.spread(placed.activations @ self.stamps)])

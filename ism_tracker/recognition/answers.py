@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ism_tracker.detection.hypotheses import Voter
 from ism_tracker.settings.recognition import RecognizerSettings
 from ism_tracker.types.arrays import Array, Image
 from ism_tracker.types.boxes import Box, as_box
@@ -21,9 +22,9 @@ class Recognition:
 
     Attributes:
         label: the kind of object, or None for none of the taught kinds.
-        score: the chance that this answer is right, from 0 to 1.
+        score: the probability that this answer is right, from 0 to 1.
         box: the part of the image that was judged.
-        chances: of each taught label. What they lack of 1 is the chance of none of them.
+        chances: of each taught label. What they lack of 1 is the probability of none of them.
         frames: how many frames of a video it rests on.
     """
 
@@ -54,7 +55,11 @@ class Recognition:
 class Classifier(Protocol):
     """The taught part of a recogniser. It is a frozen dataclass, which the model file stores."""
 
-    def judge(self, crops: Sequence[Image], settings: RecognizerSettings) -> tuple[Array, Array]:
+    def joined_to(self, voter: Voter) -> "Classifier":
+        """Ready for use, with whatever it borrows from its model's voter."""
+        return self
+
+    def classify(self, crops: Sequence[Image], settings: RecognizerSettings) -> tuple[Array, Array]:
         """The (n, labels) chances of crops of any shape, and their (n,) wholeness.
 
         That is about 1 where one object fills the crop, and 0 for a part of one, or for several.
@@ -78,6 +83,6 @@ class Confidence:
 
         The two are kept apart, since what may be a cow or a horse is still surely one of them.
         """
-        shares = np.exp(self.slope * (margins - margins.max(axis=1, keepdims=True)), dtype=float)
+        fractions = np.exp(self.slope * (margins - margins.max(axis=1, keepdims=True)), dtype=float)
         known = (1 + np.tanh(self.slope * (familiarity.astype(float) - self.threshold) / 2)) / 2
-        return shares * (np.maximum(known, 1e-9) / shares.sum(axis=1))[:, None]
+        return fractions * (np.maximum(known, 1e-9) / fractions.sum(axis=1))[:, None]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ism_tracker.detection.nms import survivors
+from ism_tracker.detection.nms import nms
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array, Image
 
@@ -22,18 +22,18 @@ CUTS = (0.35, 0.5, 0.65)
 SMALLEST_AREA = 150
 SAME_BOX = 0.8
 PLAIN = 0.3
-"""The mean gradient of a plain background, as a share of the threshold for an edge."""
+"""The mean gradient of a plain background, as a fraction of the threshold for an edge."""
 CAMERA_NOISE = 14.0
 """A mean gradient that is plain however weak the edges are."""
 _DIAMOND = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _LINE_WIDTH = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
-_DOMINANT, _LARGEST_SHARE, _MAX_FIGURES = 0.7, 0.8, 50
+_DOMINANT, _LARGEST_FRACTION, _MAX_FIGURES = 0.7, 0.8, 50
 _SMALLEST_PIECE = 0.2
 _COLOUR_BINS = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Figures:
+class Foreground:
     """What stands out in an image, the largest first.
 
     Attributes:
@@ -51,14 +51,14 @@ class Figures:
     alone: bool
 
 
-def find_figures(image: Image, size: float, *, faint: bool = False) -> Figures:
+def find_figures(image: Image, size: float, *, faint: bool = False) -> Foreground:
     """Outline an image, scaled to `size` pixels. Objects that touch make one figure.
 
     With `faint`, any edge above the noise counts: that of a pale object, but also a shadow's.
     """
     extent = np.array(image.shape[1::-1])
     if extent.prod() < SMALLEST_AREA:
-        return Figures(
+        return Foreground(
             np.empty((0, 4)), np.zeros(image.shape[:2], np.uint8), False, math.inf, False
         )
     width, height = np.maximum(np.round(extent * size / math.sqrt(extent.prod())), 1).astype(int)
@@ -77,7 +77,7 @@ def find_figures(image: Image, size: float, *, faint: bool = False) -> Figures:
     statistics = statistics[statistics[:, cv2.CC_STAT_AREA] >= SMALLEST_AREA][:_MAX_FIGURES]
     boxes = np.hstack([statistics[:, :2], statistics[:, :2] + statistics[:, 2:4]])
     ground = gradients[cv2.dilate(filled, _LINE_WIDTH) == 0]
-    roomy = ground.size > (1 - _LARGEST_SHARE) * filled.size
+    roomy = ground.size > (1 - _LARGEST_FRACTION) * filled.size
     roughness = float(ground.mean()) if roomy else math.inf
     plain = roughness < max(PLAIN * threshold, CAMERA_NOISE)
     alone = (
@@ -86,18 +86,18 @@ def find_figures(image: Image, size: float, *, faint: bool = False) -> Figures:
         and boxes[0, :2].min() > 0
         and (boxes[0, 2:] < (width, height)).all()
     )
-    return Figures(
+    return Foreground(
         boxes * np.tile(extent / (width, height), 2), filled, plain, roughness, bool(alone)
     )
 
 
-def lone_figure(image: Image) -> Figures | None:
+def lone_figure(image: Image) -> Foreground | None:
     """The figures of an image that shows one object with plain background all around it."""
     figures = find_figures(image, CROP_SIZE)
     return figures if figures.plain and figures.alone else None
 
 
-def pieces(image: Image, figures: Figures, box: Array) -> Array:
+def pieces(image: Image, figures: Foreground, box: Array) -> Array:
     """(n, 4) boxes around what lies to either side of several cuts through a figure's (4,) box."""
     scale = np.tile(np.divide(figures.filled.shape[::-1], image.shape[1::-1]), 2)
     left, top, right, bottom = np.round(box * scale).astype(int)
@@ -111,11 +111,11 @@ def pieces(image: Image, figures: Figures, box: Array) -> Array:
             found += [(*side.min(axis=0), *side.max(axis=0) + 1) for side in sides]
     boxes = np.array(found) / scale
     repeats = geometry.iou(boxes, boxes) > SAME_BOX
-    boxes = boxes[survivors(repeats, -np.arange(len(boxes)))[1:]]
+    boxes = boxes[nms(repeats, -np.arange(len(boxes)))[1:]]
     return boxes[geometry.areas(boxes) > _SMALLEST_PIECE * geometry.areas(box)]
 
 
-def figure_mask(image: Image, figures: Figures) -> Array:
+def figure_mask(image: Image, figures: Foreground) -> Array:
     """(height, width) bool. Filling takes in the gaps between legs, whose colour betrays them."""
     inside = cv2.resize(figures.filled, image.shape[1::-1], interpolation=cv2.INTER_NEAREST) > 0
     colours = (image // (256 // _COLOUR_BINS)).astype(np.int32) @ _COLOUR_BINS ** np.arange(3)

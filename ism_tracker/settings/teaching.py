@@ -4,6 +4,12 @@ from dataclasses import dataclass
 
 from ism_tracker.settings.declaration import Settings, setting
 
+BASELINE_OPTIONS = (
+    *("recognizer", "corners", "vote_weights", "mean_shift", "starving", "boosting"),
+    *("description_length", "largest_gap", "scales"),
+)
+"""The settings that matter only to the published methods."""
+
 
 @dataclass(frozen=True)
 class TeachingSettings(Settings):

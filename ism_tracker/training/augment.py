@@ -12,8 +12,8 @@ from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array, Image
 
 SCALE, STRETCH, TURN, SHEAR = 0.12, 0.03, 0.04, 0.02
-GREY_SHARE, CUT_SHARE, COVERED_SHARE, FAINT_SHARE = 0.1, 0.12, 0.15, 0.2
-MOVED_SHARE, MASKED_MOVED_SHARE = 0.1, 0.3
+GREY_FRACTION, CUT_FRACTION, COVERED_FRACTION, FAINT_FRACTION = 0.1, 0.12, 0.15, 0.2
+MOVED_FRACTION, MASKED_MOVED_FRACTION = 0.1, 0.3
 MATCHED, FEATHER = 0.08, 5
 
 
@@ -64,7 +64,7 @@ def blend_into(
 
 
 @dataclass(frozen=True)
-class Tiler:
+class Augmenter:
     """Draws examples in the middle of tiles, as the detector would meet them.
 
     Attributes:
@@ -107,20 +107,22 @@ class Tiler:
         corner = np.array([bounds[1].start, bounds[0].start, 1])
         for tile, warp, placed in zip(tiles, warps, boxes, strict=True):
             # Examples that all lie on one table must not teach the table.
-            if bare or random.random() < (MOVED_SHARE if mask is None else MASKED_MOVED_SHARE):
+            if bare or random.random() < (
+                MOVED_FRACTION if mask is None else MASKED_MOVED_FRACTION
+            ):
                 backdrop = random_part(self.backdrops, extent, random)
                 from_box = np.column_stack([warp[:, :2], warp @ corner])
                 tile[:] = blend_into(backdrop, source[bounds], mask, from_box, self.size)
             else:
                 cv2.warpAffine(source, warp, extent, tile, borderMode=cv2.BORDER_REPLICATE)
-            if random.random() < COVERED_SHARE:
+            if random.random() < COVERED_FRACTION:
                 self._cover(tile, placed, random)
-            if random.random() < FAINT_SHARE:
+            if random.random() < FAINT_FRACTION:
                 gain = random.uniform(0.3, 0.8)
                 cv2.convertScaleAbs(tile, tile, gain, (1 - gain) * random.uniform(30, 200))
-            if random.random() < CUT_SHARE:
+            if random.random() < CUT_FRACTION:
                 self._cut_off(tile, placed, random)
-            if grey or random.random() < GREY_SHARE:
+            if grey or random.random() < GREY_FRACTION:
                 tile[:] = greyed(tile)
         return tiles, boxes
 

@@ -9,9 +9,10 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ism_tracker.detection.calibration import Calibration
 from ism_tracker.detection.hypotheses import Hypotheses, Voter
 from ism_tracker.training.augment import greyed, lacks_colour
-from ism_tracker.training.dataset import Example, Lesson, Scene
+from ism_tracker.training.dataset import Example, TrainingScene, TrainingSet
 from ism_tracker.training.negatives import (
     PART,
     STOCK,
@@ -29,11 +30,32 @@ FOLDS = 3
 NEVER_HELD_OUT = -1
 
 
-def assign_folds(examples: Sequence[Example], scenes: Sequence[Scene]) -> tuple[Array, Array, bool]:
+@dataclass(frozen=True)
+class SyntheticScenes:
+    """How many scenes of each kind in `negatives` are made.
+
+    Set by hand, on pictures held out of the training splits; none was searched for.
+    `benchmarks.ablation` switches off the drawn clutter and the insides.
+    """
+
+    clutter: int = 10
+    pasted_crops: int = 60
+    decoys: int = 20
+    pairs: int = 20
+    close_ups: int = 50
+    insides: int = 40
+
+
+SYNTHETIC = SyntheticScenes()
+
+
+def assign_folds(
+    examples: Sequence[Example], scenes: Sequence[TrainingScene]
+) -> tuple[Array, Array, bool]:
     """The fold of each example and scene, and whether the folds share no video."""
     independent = len({example.picture.video or example.source for example in examples}) > 1
 
-    def group(item: Example | Scene) -> Hashable:
+    def group(item: Example | TrainingScene) -> Hashable:
         return (independent and item.picture.video) or item.source
 
     groups: dict[str, dict[Hashable, None]] = defaultdict(dict)
@@ -53,19 +75,18 @@ def assign_folds(examples: Sequence[Example], scenes: Sequence[Scene]) -> tuple[
     return example_folds, scene_folds, independent
 
 
-DECOYS, PAIRS, CLOSE_UPS, INSIDES = 20, 20, 50, 40
 _SCENES_SEARCH_FROM = 80
 MARGIN = 0.125
 NEWEST = 50
 """The latest examples and backgrounds may be corrections, so none of them is ever left out."""
-_DRAWN, _STOCK_MIN_SIZE, _COMPOSED = 10, 58, 60
+_STOCK_MIN_SIZE = 58
 
 Progress: TypeAlias = Callable[[str, float], None]
-"""Takes what is being done, and the share of a front end's work that is finished."""
+"""Takes what is being done, and the fraction of a front end's work that is finished."""
 
 
 @dataclass(frozen=True, eq=False)
-class Material:
+class AugmentedSet:
     """What a front end learns from.
 
     Attributes:
@@ -81,7 +102,7 @@ class Material:
     examples: Sequence[Example]
     example_labels: Array
     example_folds: Array
-    scenes: Sequence[Scene]
+    scenes: Sequence[TrainingScene]
     scene_folds: Array
     backdrops: Sequence[Image]
     mirror: bool
@@ -89,7 +110,7 @@ class Material:
 
     @cached_property
     def margin(self) -> float:
-        """The share of context that a description may have. Invented context misleads."""
+        """The fraction of context that a description may have. Invented context misleads."""
         invented = [example.bare and example.instance.mask is None for example in self.examples]
         return 0.0 if np.mean(invented) > 0.5 else MARGIN
 
@@ -105,7 +126,7 @@ class Material:
         shown = [i for i, each in pictures if each.name != STOCK and each.is_background]
         return shown[-NEWEST:]
 
-    def overlaps(self, scene: Scene, boxes: Array) -> tuple[Array, Array]:
+    def overlaps(self, scene: TrainingScene, boxes: Array) -> tuple[Array, Array]:
         """How (n, 4) boxes overlap a scene's examples, and any object; (n, labels) each."""
         boxes = geometry.clip(boxes, *scene.picture.image.shape[1::-1])
         instances = scene.picture.instances
@@ -128,63 +149,68 @@ class Material:
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
-    """What a front end makes of material.
+class TrainedVoter:
+    """What a front end makes of an augmented set.
 
     Attributes:
         voter: taught from everything.
-        trials: for each scene, the hypotheses of a voter that was taught without the scene's fold.
+        validations: for each scene, the hypotheses of a voter that was taught without the scene's
+            fold; None for a scene that was not held out.
         example_margins: (examples, labels) likewise; NaN where unknown.
         prior: the threshold and slope of the calibration when there is nothing to fit it to.
+        calibration: the front end's own; with None, one is fitted to the validations.
+        mask_views: of each masked example, shown to the voter to train a segmenter.
     """
 
     voter: Voter
-    trials: Sequence[Hypotheses]
+    validations: Sequence[Hypotheses | None]
     example_margins: Array
-    prior: tuple[float, float]
+    prior: tuple[float, float] = (0.0, 1.0)
+    calibration: Calibration | None = None
+    mask_views: float = 2.0
 
 
-def gather_material(lesson: Lesson, photos: Sequence[Image], mirror: bool) -> Material:
-    """Complete a lesson with backgrounds, some made from `photos`, and split it into folds."""
+def augment_set(training_set: TrainingSet, photos: Sequence[Image], mirror: bool) -> AugmentedSet:
+    """Add backgrounds, some made from `photos`, and split the whole into folds."""
     random = np.random.default_rng(0)
     # Turned over, a photo keeps its edges and textures, but shows nothing that a user would teach.
     stock = [photo[::-1] for photo in photos] + [
         np.rot90(photo) for photo in photos if photo.shape[0] < photo.shape[1]
     ]
     stock = [np.ascontiguousarray(image) for image in stock] + [
-        draw_clutter(random) for _ in range(_DRAWN)
+        draw_clutter(random) for _ in range(SYNTHETIC.clutter)
     ]
     stock.append(np.full((128, 128, 3), 128, np.uint8))  # A covered lens.
-    grey = lacks_colour(lesson.examples)
+    grey = lacks_colour(training_set.examples)
     stock = [
         greyed(image) if grey or index % 6 == 5 else image for index, image in enumerate(stock)
     ]
-    empty = [s.picture for s in lesson.scenes if s.picture.is_background]
+    empty = [s.picture for s in training_set.scenes if s.picture.is_background]
     backdrops = stock + [picture.image for picture in empty[: len(stock)]]
-    bare = [example for example in lesson.examples if example.bare]
-    chosen = random.permutation(len(bare))[:_COMPOSED]
+    bare = [example for example in training_set.examples if example.bare]
+    chosen = random.permutation(len(bare))[: SYNTHETIC.pasted_crops]
     scenes = [
-        *lesson.scenes,
+        *training_set.scenes,
         *(side_by_side(bare[index], backdrops, mirror, random) for index in chosen),
         *(
             decoys(bare[index], empty, backdrops, random)
-            for index in np.resize(chosen, DECOYS * bool(bare)).tolist()
+            for index in np.resize(chosen, SYNTHETIC.decoys * bool(bare)).tolist()
         ),
         *(
-            Scene(
+            TrainingScene(
                 Picture(STOCK, image),
                 index,
-                _STOCK_MIN_SIZE / math.sqrt(_effort(len(lesson.examples))),
+                _STOCK_MIN_SIZE / math.sqrt(_effort(len(training_set.examples))),
             )
             for index, image in enumerate(stock)
         ),
     ]
-    labels = lesson.labels
-    example_folds, scene_folds, independent = assign_folds(lesson.examples, scenes)
-    return Material(
+    labels = training_set.labels
+    example_folds, scene_folds, independent = assign_folds(training_set.examples, scenes)
+    return AugmentedSet(
         labels,
-        lesson.examples,
-        np.array([labels.index(example.instance.label) for example in lesson.examples]),
+        training_set.examples,
+        np.array([labels.index(example.instance.label) for example in training_set.examples]),
         example_folds,
         scenes,
         scene_folds,
@@ -194,31 +220,34 @@ def gather_material(lesson: Lesson, photos: Sequence[Image], mirror: bool) -> Ma
     )
 
 
-def with_size_lessons(material: Material, too_large: bool) -> Material:
+def with_scale_negatives(augmented: AugmentedSet, too_large: bool) -> AugmentedSet:
     """The same, followed by scenes in which boxes are plainly too small, and perhaps too large."""
-    random, backdrops = np.random.default_rng(0), material.backdrops
-    surrounded = random.permutation(np.flatnonzero([not each.bare for each in material.examples]))
-    sizes = np.array([example.size for example in material.examples])
+    random, backdrops = np.random.default_rng(0), augmented.backdrops
+    surrounded = random.permutation(np.flatnonzero([not each.bare for each in augmented.examples]))
+    sizes = np.array([example.size for example in augmented.examples])
     # The model will search as finely as these have parts, and their own scenes do not.
     large = (sizes * PART > 0.7 * np.quantile(sizes, 0.05)) & (sizes * PART < _SCENES_SEARCH_FROM)
-    used = surrounded[large[surrounded]][:INSIDES].tolist()
-    scenes = [inside_of(material.examples[index]) for index in used]
+    used = surrounded[large[surrounded]][: SYNTHETIC.insides].tolist()
+    scenes = [inside_of(augmented.examples[index]) for index in used]
     if too_large:
-        paired = np.resize(surrounded, PAIRS if len(surrounded) else 0).tolist()
+        paired = np.resize(surrounded, SYNTHETIC.pairs if len(surrounded) else 0).tolist()
         scenes += [
-            side_by_side(material.examples[index], backdrops, material.mirror, random)
+            side_by_side(augmented.examples[index], backdrops, augmented.mirror, random)
             for index in paired
         ]
         scenes += [
-            close_up(backdrops[index % len(backdrops)], random) for index in range(CLOSE_UPS)
+            close_up(backdrops[index % len(backdrops)], random)
+            for index in range(SYNTHETIC.close_ups)
         ]
         used += paired
     folds = [
-        material.scene_folds,
-        material.example_folds[used],
+        augmented.scene_folds,
+        augmented.example_folds[used],
         np.arange(len(scenes) - len(used)) % FOLDS,
     ]
-    return replace(material, scenes=[*material.scenes, *scenes], scene_folds=np.concatenate(folds))
+    return replace(
+        augmented, scenes=[*augmented.scenes, *scenes], scene_folds=np.concatenate(folds)
+    )
 
 
 def _effort(examples: int) -> float:

@@ -6,8 +6,8 @@ Pictures pass through one at a time, so memory does not depend on their size or 
 import math
 import zlib
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -61,7 +61,7 @@ class Example:
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class TrainingScene:
     """A picture in which teaching looks for its own mistakes.
 
     Attributes:
@@ -81,27 +81,28 @@ class Scene:
         return self.picture.image[..., 0].size / self.min_size**2
 
 
-@dataclass
-class Lesson:
+@dataclass(frozen=True)
+class TrainingSet:
     """All that a model is taught from. `skipped` has a line for each example that was no use."""
 
-    examples: list[Example] = field(default_factory=list)
-    scenes: list[Scene] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
+    examples: Sequence[Example] = ()
+    scenes: Sequence[TrainingScene] = ()
+    skipped: Sequence[str] = ()
 
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(sorted({example.instance.label for example in self.examples}))
 
 
-def prepare(pictures: Iterable[Picture], example_size: float) -> Lesson:
+def prepare(pictures: Iterable[Picture], example_size: float) -> TrainingSet:
     """Cut examples, at most `example_size` pixels in size, and scenes from labelled pictures."""
     random = np.random.default_rng(0)
-    lesson, seen = Lesson(), Counter[str]()
+    seen = Counter[str]()
+    skipped: list[str] = []
     kept: dict[tuple[str, int], Example] = {}
-    scenes: dict[bool, list[tuple[float, Scene]]] = {True: [], False: []}
+    scenes: dict[bool, list[tuple[float, TrainingScene]]] = {True: [], False: []}
     for picture in pictures:
-        picture = _ignoring_unusable(picture, lesson.skipped)
+        picture = _ignoring_unusable(picture, skipped)
         source = zlib.crc32(picture.image.data)
         usable = [instance for instance in picture.instances if not instance.ignored]
         for instance in usable:
@@ -120,12 +121,11 @@ def prepare(pictures: Iterable[Picture], example_size: float) -> Lesson:
             pool.append((random.random(), scene_of(picture, source, anchor)))
             while sum(scene.area for _, scene in pool) > SCENES_AREA / (2 if anchor is None else 1):
                 pool.remove(max(pool, key=lambda drawn: drawn[0]))
-    lesson.examples = list(kept.values())
-    lesson.scenes = [scene for pool in scenes.values() for _, scene in pool]
-    return lesson
+    drawn = [scene for pool in scenes.values() for _, scene in pool]
+    return TrainingSet(list(kept.values()), drawn, skipped)
 
 
-def scene_of(picture: Picture, source: int, anchor: Instance | None = None) -> Scene:
+def scene_of(picture: Picture, source: int, anchor: Instance | None = None) -> TrainingScene:
     """As much of a picture around one of its objects as can be searched quickly."""
     height, width = picture.image.shape[:2]
     # A large photo is searched as a 640x480 camera would see it.
@@ -146,7 +146,7 @@ def scene_of(picture: Picture, source: int, anchor: Instance | None = None) -> S
         for each in picture.instances
     )
     part = cut(replace(picture, instances=searched), geometry.from_centres(centre, extent), zoom)
-    return Scene(part, source, min_size * zoom, zoom)
+    return TrainingScene(part, source, min_size * zoom, zoom)
 
 
 def cut(picture: Picture, region: Array, zoom: float) -> Picture:
@@ -199,3 +199,10 @@ def _ignoring_unusable(picture: Picture, skipped: list[str]) -> Picture:
             replace(instance, box=geometry.as_box(box), ignored=instance.ignored or not usable)
         )
     return replace(picture, image=as_bgr(picture.image), instances=tuple(instances))
+
+
+def silhouette(example: Example) -> Array:
+    """(height, width) float32 over the example's picture: 1 on its mask, or else in its box."""
+    figure, instance = np.zeros(example.picture.image.shape[:2], np.float32), example.instance
+    geometry.cut_out(figure, instance.box)[:] = 1 if instance.mask is None else instance.mask
+    return figure

@@ -1,4 +1,4 @@
-"""From a lesson to a model, with any front end."""
+"""From a training set to a calibrated detector, with any front end."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -7,12 +7,12 @@ from typing import TypeAlias
 import numpy as np
 
 from ism_tracker.detection.hypotheses import Voter
-from ism_tracker.detection.shape_model import ShapeModel, switches_of
+from ism_tracker.detection.shape_model import ShapeModel
 from ism_tracker.settings.detector import DetectorSettings
-from ism_tracker.training.augmented_set import Learned, Material, gather_material
-from ism_tracker.training.calibration import Trial, calibrate
-from ism_tracker.training.dataset import Lesson, Scene
-from ism_tracker.training.masks import learn_segmenters
+from ism_tracker.training.augmented_set import AugmentedSet, TrainedVoter, augment_set
+from ism_tracker.training.calibration import ValidationResult, calibrate
+from ism_tracker.training.dataset import TrainingScene, TrainingSet
+from ism_tracker.training.masks import train_segmenters
 from ism_tracker.types.arrays import Array, Image
 from ism_tracker.types.pictures import Instance
 
@@ -20,51 +20,57 @@ MIN_SIZE_LIMITS = (24, 80)
 """Pixels. Below the first there are too few parts; above the second little time is saved."""
 SUSPECT_SCORE = 0.1
 
-Learner: TypeAlias = Callable[[Material], Learned]
+Trainer: TypeAlias = Callable[[AugmentedSet], TrainedVoter]
 
 
 @dataclass(frozen=True, eq=False)
-class Taught:
+class TrainingResult:
     """A model, with what it was taught from and how it did on the held-out part of that."""
 
     model: ShapeModel
-    material: Material
-    trials: Sequence[Trial]
+    augmented: AugmentedSet
+    validations: Sequence[ValidationResult]
     example_margins: Array
 
 
-def teach_lesson(lesson: Lesson, learn: Learner, photos: Sequence[Image], mirror: bool) -> Taught:
+def train_detector(
+    training_set: TrainingSet, train: Trainer, photos: Sequence[Image], mirror: bool
+) -> TrainingResult:
     """Teach a model. `photos` are backgrounds for users who bring none."""
-    trusted = [scene for scene in lesson.scenes if scene.picture.complete]
-    if len(trusted) < len(lesson.scenes):
+    trusted = [scene for scene in training_set.scenes if scene.picture.complete]
+    if len(trusted) < len(training_set.scenes):
         # Unmarked objects must not be learned as negatives, so a first model points them out.
-        first = teach_lesson(replace(lesson, scenes=trusted), learn, photos, mirror).model
+        first = train_detector(replace(training_set, scenes=trusted), train, photos, mirror).model
         scenes = [
             scene if scene.picture.complete else _with_suspects(scene, first)
-            for scene in lesson.scenes
+            for scene in training_set.scenes
         ]
-        lesson = replace(lesson, scenes=scenes)
-    material = gather_material(lesson, photos, mirror)
-    learned = learn(material)
-    calibration, trials = calibrate(material, learned)
-    segmenters = learn_segmenters(material, learned.voter)
+        training_set = replace(training_set, scenes=scenes)
+    augmented = augment_set(training_set, photos, mirror)
+    trained = train(augmented)
+    calibration, validations = calibrate(augmented, trained)
+    segmenters = train_segmenters(augmented, trained.voter, trained.mask_views)
     model = ShapeModel(
-        material.labels, _min_size(material, learned.voter), learned.voter, calibration, segmenters
+        augmented.labels,
+        _min_size(augmented, trained.voter),
+        trained.voter,
+        calibration,
+        segmenters,
     )
-    return Taught(model, material, trials, learned.example_margins)
+    return TrainingResult(model, augmented, validations, trained.example_margins)
 
 
-def _min_size(material: Material, voter: Voter) -> float:
+def _min_size(augmented: AugmentedSet, voter: Voter) -> float:
     """Somewhat below the usual size of the smallest label, and below nearly all its examples."""
-    sizes = np.array([example.size for example in material.examples])
-    if not switches_of(voter).scales:
+    sizes = np.array([example.size for example in augmented.examples])
+    if not voter.multi_scale:
         return float(np.median(sizes))
-    own = (sizes[material.example_labels == label] for label in range(len(material.labels)))
+    own = (sizes[augmented.example_labels == label] for label in range(len(augmented.labels)))
     smallest = min(min(np.quantile(each, 0.05), 0.7 * np.median(each)) for each in own)
     return float(np.clip(round(smallest), *MIN_SIZE_LIMITS))
 
 
-def _with_suspects(scene: Scene, model: ShapeModel) -> Scene:
+def _with_suspects(scene: TrainingScene, model: ShapeModel) -> TrainingScene:
     settings = DetectorSettings(min_size=scene.min_size, min_score=SUSPECT_SCORE)
     suspects = [
         Instance(found.box, found.label, ignored=True)

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from ism_tracker.detection.hypotheses import Parts, Voter
-from ism_tracker.masks.bottom_up import SIDE, Cues, Round, coarse, framed
+from ism_tracker.masks.bottom_up import SIDE, Cues, RefinementStage, coarse, framed
 from ism_tracker.masks.segmenter import Segmenter
 from ism_tracker.masks.top_down import GRID, FigureVotes, PlacedParts
 from ism_tracker.training.augment import blend_into, random_part
-from ism_tracker.training.augmented_set import Material
-from ism_tracker.training.dataset import Example
+from ism_tracker.training.augmented_set import AugmentedSet
+from ism_tracker.training.dataset import Example, silhouette
 from ism_tracker.training.solvers import principal_axes, ridge
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array, Image
@@ -21,13 +21,34 @@ _CONTEXT, _SMALLEST, _TURN = 0.3, (0.8, 1.0), 2.0
 _CANDIDATES, _FOUND = 4, 0.55
 
 
+@dataclass(frozen=True)
+class SegmenterTraining:
+    """The sizes and penalties of a segmenter.
+
+    Set by hand, on pictures held out of the training splits; none was searched for.
+    `benchmarks.masks` measures the result.
+    """
+
+    min_views: int = 30
+    """Of one label's examples."""
+    max_views: int = 240
+    poses: int = 32
+    pose_penalty: float = 0.5
+    stamp_penalty: float = 10.0
+    stages: int = 4
+    units: int = 24
+
+
+SEGMENTER = SegmenterTraining()
+
+
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class DetectedExample:
     """One view of an example, with the voter's best hypothesis for it.
 
     Attributes:
         image: the view.
-        figure: (height, width) float32 share of each pixel that the object's mask or box covers.
+        figure: (height, width) float32 fraction of each pixel that the object's mask or box covers.
         box: (4,) of the hypothesis, or of the object if the voter missed it.
         parts: of the hypothesis; none if the voter missed it.
     """
@@ -38,20 +59,13 @@ class Sighting:
     parts: Parts
 
 
-def silhouette(example: Example) -> Array:
-    """(height, width) float32 over the example's picture: 1 on its mask, or else in its box."""
-    figure, instance = np.zeros(example.picture.image.shape[:2], np.float32), example.instance
-    geometry.cut_out(figure, instance.box)[:] = 1 if instance.mask is None else instance.mask
-    return figure
-
-
-def sight(
+def detect_example(
     example: Example,
     voter: Voter,
     backdrops: Sequence[Image],
     flipped: bool,
     random: np.random.Generator,
-) -> Sighting:
+) -> DetectedExample:
     """Show the voter an example, slightly turned and at a random phase of its pyramid."""
     source, box = example.picture.image, np.array(example.instance.box)
     size = float(geometry.sizes(box))
@@ -72,17 +86,16 @@ def sight(
     near = np.flatnonzero(geometry.iou(box[None], found.boxes)[0] > _FOUND)
     if not len(near):
         nothing = Parts(np.empty(0, int), np.empty((0, 2)), np.empty(0), np.empty(0))
-        return Sighting(image, figure, box, nothing)
+        return DetectedExample(image, figure, box, nothing)
     best = int(near[found.margins[near].argmax()])
-    return Sighting(image, figure, found.boxes[best], found.parts(best))
+    return DetectedExample(image, figure, found.boxes[best], found.parts(best))
 
 
-UNITS = 24
 _BATCH, _RATE, _DECAY = 512, 0.04, 1e-4
 
 
-def learn_round(cues: Array, truth: Array, steps: int) -> Round:
-    """Fit to (n, cues) float32, whose last is 1, and (n,) shares of figure.
+def train_stage(cues: Array, truth: Array, steps: int) -> RefinementStage:
+    """Fit to (n, cues) float32, whose last is 1, and (n,) fractions of figure.
 
     Adam on the cross-entropy. scikit-learn's network takes no shares, and ten times as long.
     """
@@ -90,15 +103,20 @@ def learn_round(cues: Array, truth: Array, steps: int) -> Round:
     mean, spread = cues.mean(axis=0), cues.std(axis=0) + 1e-3
     mean[-1], spread[-1] = 0, 1
     cues, count = (cues - mean) / spread, cues.shape[1]
-    weights = np.zeros((UNITS + 1) * count + UNITS, np.float32)
-    hidden, output, direct = np.split(weights, [UNITS * count, UNITS * count + UNITS])
-    hidden[:], output[:] = random.normal(0, 0.3, len(hidden)), random.normal(0, 0.1, UNITS)
-    network = Round(hidden.reshape(UNITS, count), output, direct)
+    weights = np.zeros((SEGMENTER.units + 1) * count + SEGMENTER.units, np.float32)
+    hidden, output, direct = np.split(
+        weights, [SEGMENTER.units * count, SEGMENTER.units * count + SEGMENTER.units]
+    )
+    hidden[:], output[:] = (
+        random.normal(0, 0.3, len(hidden)),
+        random.normal(0, 0.1, SEGMENTER.units),
+    )
+    network = RefinementStage(hidden.reshape(SEGMENTER.units, count), output, direct)
     momentum, energy = np.zeros_like(weights), np.zeros_like(weights)
     for step, chosen in enumerate(random.integers(len(cues), size=(steps, _BATCH)), 1):
         batch = cues.take(chosen, axis=0)
         units = network.units(batch.T)
-        errors = (network.chances(batch.T, units) - truth[chosen]) / _BATCH
+        errors = (network.probabilities(batch.T, units) - truth[chosen]) / _BATCH
         blame = (units > 0) * np.outer(output, errors)
         gradient = np.concatenate([(blame @ batch).ravel(), units @ errors, errors @ batch])
         gradient += _DECAY * weights
@@ -110,18 +128,14 @@ def learn_round(cues: Array, truth: Array, steps: int) -> Round:
     hidden, direct = network.hidden / spread, direct / spread
     hidden[:, -1] -= hidden @ mean
     direct[-1] -= direct @ mean
-    return Round(hidden, output.copy(), direct)
+    return RefinementStage(hidden, output.copy(), direct)
 
 
-FEWEST_VIEWS, MAX_VIEWS = 30, 240
-"""Of one label's examples."""
-POSES, POSE_PENALTY, STAMP_PENALTY = 32, 0.5, 10.0
-ROUNDS = 4
 _FOLDS, _PIXELS, _STEPS_FOR_A_VIEW = 4, 600, 7
 
 
 @dataclass(frozen=True, eq=False)
-class _Frame:
+class _MaskSample:
     """One hypothesis on an example: its parts, its (SIDE, SIDE) pixels and its true figure."""
 
     example: int
@@ -130,36 +144,46 @@ class _Frame:
     figure: Array
 
 
-def learn_segmenters(material: Material, voter: Voter) -> tuple[Segmenter | None, ...]:
-    """One for each label; None for a label that was taught without masks."""
-    masked = np.array([example.instance.mask is not None for example in material.examples])
+def train_segmenters(
+    augmented: AugmentedSet, voter: Voter, views: float
+) -> tuple[Segmenter | None, ...]:
+    """One for each label that has masks, else None, from about `views` views of each example."""
+    masked = np.array([example.instance.mask is not None for example in augmented.examples])
     frames = (
-        _frames(material, voter, np.flatnonzero(masked & (material.example_labels == label)))
-        for label in range(len(material.labels))
+        _frames(
+            augmented, voter, views, np.flatnonzero(masked & (augmented.example_labels == label))
+        )
+        for label in range(len(augmented.labels))
     )
     return tuple(_learn(each) if each else None for each in frames)
 
 
-def _frames(material: Material, voter: Voter, examples: Array) -> list[_Frame]:
+def _frames(
+    augmented: AugmentedSet, voter: Voter, views: float, examples: Array
+) -> list[_MaskSample]:
     random = np.random.default_rng(0)
-    # Edges is chosen for speed, and more views would double the time that it takes to teach.
-    wanted = len(examples) // 2 if voter.features == "edges" else 2 * len(examples)
-    count = min(max(wanted, FEWEST_VIEWS), MAX_VIEWS) if len(examples) else 0
+    count = (
+        min(max(int(views * len(examples)), SEGMENTER.min_views), SEGMENTER.max_views)
+        if len(examples)
+        else 0
+    )
     frames = []
     for turn, index in enumerate(np.resize(random.permutation(examples), count).tolist()):
-        flipped = material.mirror and (turn // len(examples) + index) % 2 == 1
-        seen = sight(material.examples[index], voter, material.backdrops, flipped, random)
+        flipped = augmented.mirror and (turn // len(examples) + index) % 2 == 1
+        seen = detect_example(
+            augmented.examples[index], voter, augmented.backdrops, flipped, random
+        )
         placed = PlacedParts.of(seen.parts, seen.box, voter.entry_count)
         crop, figure = framed(seen.image, seen.box), framed(seen.figure, seen.box)
-        frames.append(_Frame(index, placed, crop, figure))
+        frames.append(_MaskSample(index, placed, crop, figure))
     return frames
 
 
-def _learn(frames: Sequence[_Frame]) -> Segmenter:
+def _learn(frames: Sequence[_MaskSample]) -> Segmenter:
     # The rounds must learn how far to trust votes and silhouettes on an object that is new to them.
     examples = np.unique([frame.example for frame in frames], return_inverse=True)[1]
     folds = (examples if examples.any() else np.arange(len(frames))) % _FOLDS
-    fitted = frames[: max(2 * len(frames) // 3, FEWEST_VIEWS)]
+    fitted = frames[: max(2 * len(frames) // 3, SEGMENTER.min_views)]
     silhouettes = np.array([coarse(frame.figure) for frame in frames])
     votes, held_out = _learn_votes(frames, silhouettes, folds, len(fitted))
     others = [silhouettes[folds != fold] for fold in range(_FOLDS)]
@@ -169,29 +193,29 @@ def _learn(frames: Sequence[_Frame]) -> Segmenter:
     truth = np.concatenate(
         [each.figure.ravel()[own] for each, own in zip(fitted, pixels, strict=True)]
     )
-    rounds = []
-    for _ in range(ROUNDS):
+    stages = []
+    for _ in range(SEGMENTER.stages):
         given = [
             each.given(figure, others[fold])
             for each, figure, fold in zip(cues, figures, folds, strict=False)
         ]
         sample = np.vstack([each.T[own] for each, own in zip(given, pixels, strict=True)])
-        rounds.append(learn_round(sample, truth, _STEPS_FOR_A_VIEW * len(fitted)))
-        figures = [rounds[-1].figure(each) for each in given]
-    return Segmenter(votes, silhouettes, tuple(rounds))
+        stages.append(train_stage(sample, truth, _STEPS_FOR_A_VIEW * len(fitted)))
+        figures = [stages[-1].figure(each) for each in given]
+    return Segmenter(votes, silhouettes, tuple(stages))
 
 
 def _learn_votes(
-    frames: Sequence[_Frame], figures: Array, folds: Array, wanted_maps: int
+    frames: Sequence[_MaskSample], figures: Array, folds: Array, wanted_maps: int
 ) -> tuple[FigureVotes, Array]:
     """Ridge regressions to (n, GRID^2) figures, and the first frames' maps without their folds."""
-    usual, poses = figures.mean(axis=0), principal_axes(figures, POSES)
+    usual, poses = figures.mean(axis=0), principal_axes(figures, SEGMENTER.poses)
     targets = (figures - usual) @ poses
     tallies = np.array([frame.placed.tally() for frame in frames])
     mean = tallies.mean(axis=0)
     tallies -= mean
     gram = tallies @ tallies.T
-    penalty = POSE_PENALTY * float(gram.diagonal().mean()) + 1e-4
+    penalty = SEGMENTER.pose_penalty * float(gram.diagonal().mean()) + 1e-4
     maps = np.zeros((len(frames), 2, GRID, GRID), np.float32)
     for fold in np.unique(folds):
         held, used = folds == fold, folds != fold
@@ -211,7 +235,7 @@ def _learn_votes(
         products.append(activations.T @ wanted)
     gram, product = np.sum(grams, axis=0), np.sum(products, axis=0)
     for fold, own_gram, own_product in zip(np.unique(folds), grams, products, strict=True):
-        stamps = ridge(gram - own_gram, product - own_product, STAMP_PENALTY)
+        stamps = ridge(gram - own_gram, product - own_product, SEGMENTER.stamp_penalty)
         for index in np.flatnonzero(folds[:wanted_maps] == fold).tolist():
             maps[index, 1] = frames[index].placed.spread(frames[index].placed.activations @ stamps)
     shape = (GRID, GRID)
@@ -219,6 +243,6 @@ def _learn_votes(
         usual.reshape(shape),
         poses.T.reshape(-1, *shape),
         pose_votes,
-        ridge(gram, product, STAMP_PENALTY),
+        ridge(gram, product, SEGMENTER.stamp_penalty),
     )
     return votes, maps

@@ -9,7 +9,7 @@ import numpy as np
 
 from ism_tracker.features.pyramid import shrink
 from ism_tracker.training.augment import blend_into, greyed, is_grey, random_part
-from ism_tracker.training.dataset import Example, Scene, cut
+from ism_tracker.training.dataset import Example, TrainingScene, cut
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Image
 from ism_tracker.types.pictures import Instance, Picture
@@ -52,11 +52,11 @@ _CLOSE_UP, _DECOY, _DECOY_GAP = 96, 48, 16
 
 def side_by_side(
     example: Example, backdrops: Sequence[Image], mirror: bool, random: np.random.Generator
-) -> Scene:
+) -> TrainingScene:
     """An object twice, side by side, with room around.
 
-    What lies between two objects, and a box around both, are the classic false alarms. Only a bare
-    crop is an example here, since any other has its real surroundings elsewhere.
+    What lies between two objects, and a box around both, are the classic false positives. Only a
+    bare crop is an example here, since any other has its real surroundings elsewhere.
     """
     instance = example.instance
     crop = geometry.cut_out(example.picture.image, instance.box)
@@ -72,20 +72,20 @@ def side_by_side(
         instances.append(Instance(box, instance.label, ignored=not example.bare))
     name = example.picture.name if example.bare else STOCK
     picture = Picture(name, image, tuple(instances), example.picture.video)
-    return Scene(
+    return TrainingScene(
         picture, example.source, (0.6 if example.bare else 1.2) * size, size / example.size
     )
 
 
-def inside_of(example: Example) -> Scene:
+def inside_of(example: Example) -> TrainingScene:
     """An object and little else, searched for much smaller ones: a leg is not a person."""
     box = np.array(example.instance.box)
     size = float(geometry.sizes(box))
     picture = cut(example.picture, box + 0.15 * size * np.array([-1, -1, 1, 1]), 1)
-    return Scene(picture, example.source, PART * size, size / example.size)
+    return TrainingScene(picture, example.source, PART * size, size / example.size)
 
 
-def close_up(photo: Image, random: np.random.Generator) -> Scene:
+def close_up(photo: Image, random: np.random.Generator) -> TrainingScene:
     """A part of a photo that one box fills, since filling a picture is no sign of an object."""
     side = round(min(photo.shape[:2]) * random.uniform(0.4, 1))
     width, height = (
@@ -94,7 +94,9 @@ def close_up(photo: Image, random: np.random.Generator) -> Scene:
         .tolist()
     )
     image = shrink(random_part([photo], (side, side), random), width, height)
-    return Scene(Picture(STOCK, image), zlib.crc32(image.data), 0.75 * _CLOSE_UP, _CLOSE_UP / 300)
+    return TrainingScene(
+        Picture(STOCK, image), zlib.crc32(image.data), 0.75 * _CLOSE_UP, _CLOSE_UP / 300
+    )
 
 
 def decoys(
@@ -102,7 +104,7 @@ def decoys(
     empty: Sequence[Picture],
     backdrops: Sequence[Image],
     random: np.random.Generator,
-) -> Scene:
+) -> TrainingScene:
     """Pieces of background, pasted as the bare crop is, so that pasting is no sign of an object."""
     crop = example.picture.image
     zoom = _DECOY / math.sqrt(crop[..., 0].size)
@@ -124,7 +126,7 @@ def decoys(
             )
         )
     image = np.vstack([np.hstack(cells[start : start + 3]) for start in (0, 3, 6)])
-    return Scene(
+    return TrainingScene(
         Picture(STOCK, greyed(image) if is_grey(crop) else image),
         int(random.integers(1 << 32)),
         _DECOY,

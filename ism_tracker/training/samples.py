@@ -1,4 +1,4 @@
-"""The shapes that each label comes in, and the examples of each as the codebook sees them."""
+"""The aspect-ratio components of each label, and their positives as the codebook sees them."""
 
 import math
 from collections.abc import Iterator
@@ -6,87 +6,107 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ism_tracker.detection.box_regression import moved, moves_between, with_shape
-from ism_tracker.detection.voting import Window
+from ism_tracker.detection.box_regression import apply_deltas, box_deltas, with_shape
+from ism_tracker.detection.voting import VoteWindow
 from ism_tracker.features.codebook import DenseCodebook
 from ism_tracker.features.pyramid import Sampling
-from ism_tracker.training.augment import Tiler, random_part
-from ism_tracker.training.augmented_set import Material
+from ism_tracker.training.augment import Augmenter, random_part
+from ism_tracker.training.augmented_set import AugmentedSet
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array, Image
 
-MAX_SHAPES = 3
-SHAPE_REACH = 0.3
-"""How far, in log aspect ratio, one set of votes reaches."""
-TILES = 300
-"""For each shape, unless it has more examples than that."""
-_ALL_TILES = 2400
 _STRIP = 50
-BARE_ERROR = 0.5
 _THINNEST = math.log(30)
-# Errors in x, y, log size and log aspect ratio: of a vote peak, and of a box after refinement.
-PEAK_ERROR, REFINED_ERROR = (0.12, 0.12, 0.22, 0.08), (0.025, 0.025, 0.018, 0.018)
+
+
+@dataclass(frozen=True)
+class SampleParameters:
+    """The components of a label, and the positives drawn for each.
+
+    Set by hand, on pictures held out of the training splits; none was searched for.
+    `benchmarks.ablation` switches off all components but one.
+    """
+
+    max_components: int = 3
+    aspect_reach: float = 0.3
+    """How far, in log aspect ratio, one component reaches."""
+    tiles: int = 300
+    """For each component, unless it has more examples than that."""
+    all_tiles: int = 2400
+    peak_error: tuple[float, ...] = (0.12, 0.12, 0.22, 0.08)
+    """In x, y, log size and log aspect ratio: of a vote peak, and then of a regressed box."""
+    refined_error: tuple[float, ...] = (0.025, 0.025, 0.018, 0.018)
+    bare_error: float = 0.5
+    """The factor on `peak_error` for bare crops."""
+
+
+SAMPLES = SampleParameters()
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
-    """Jittered examples of one shape of one label.
+class ComponentSamples:
+    """Jittered examples of one component of one label.
 
     Attributes:
         label: index into the model's labels.
-        extent: (2,) width and height of the shape on the canvas.
+        extent: (2,) width and height of the component on the canvas.
         window: where its voters lie.
         examples: (n,) the index of each sample's example.
         windows: (n, cells, ...) what the voters are.
         descriptions: (n, length) of a well-placed box.
         misplaced: (2, n, length) descriptions of badly placed boxes.
-        moves: (2, n, 4) what would put those right.
+        deltas: (2, n, 4) what would put those right.
     """
 
     label: int
     extent: Array
-    window: Window
+    window: VoteWindow
     examples: Array
     windows: Array
     descriptions: Array
     misplaced: Array
-    moves: Array
+    deltas: Array
 
 
 def typical_views(
-    material: Material, sampling: Sampling, side: int, random: np.random.Generator
+    augmented: AugmentedSet, sampling: Sampling, side: int, random: np.random.Generator
 ) -> Image:
     """A vertical strip of square views of the objects and of their scenes, to fit a codebook to."""
-    tiler = Tiler(sampling.size, sampling.stride, material.mirror, material.backdrops)
-    examples = np.resize(random.permutation(len(material.examples)), 60).tolist()
-    scenes = [scene.picture.image for scene in material.scenes]
+    augmenter = Augmenter(sampling.size, sampling.stride, augmented.mirror, augmented.backdrops)
+    examples = np.resize(random.permutation(len(augmented.examples)), 60).tolist()
+    scenes = [scene.picture.image for scene in augmented.scenes]
     return np.vstack(
-        [tiler.draw(material.examples[index], 1, (side, side), random)[0][0] for index in examples]
+        [
+            augmenter.draw(augmented.examples[index], 1, (side, side), random)[0][0]
+            for index in examples
+        ]
         + [random_part(scenes, (side, side), random) for _ in range(40)]
     )
 
 
-def draw_samples(material: Material, codebook: DenseCodebook) -> Iterator[Samples]:
-    """Samples for each shape of each label."""
+def draw_samples(augmented: AugmentedSet, codebook: DenseCodebook) -> Iterator[ComponentSamples]:
+    """Samples for each component of each label."""
     random = np.random.default_rng(0)
-    extents = geometry.extents(geometry.stack(example.origin for example in material.examples))
+    extents = geometry.extents(geometry.stack(example.origin for example in augmented.examples))
     aspects = np.log(extents[:, 0] / extents[:, 1]).clip(-_THINNEST, _THINNEST)
-    shapes = []
-    for label in range(len(material.labels)):
-        members = np.flatnonzero(material.example_labels == label)
-        shapes += [(label, aspect, members[near]) for aspect, near in find_shapes(aspects[members])]
-    budget = max(_ALL_TILES // len(shapes), 100)
-    for label, aspect, members in shapes:
-        count = min(max(TILES, 2 * len(members)), budget, 1000)
+    components = []
+    for label in range(len(augmented.labels)):
+        members = np.flatnonzero(augmented.example_labels == label)
+        components += [
+            (label, aspect, members[near]) for aspect, near in cluster_aspects(aspects[members])
+        ]
+    budget = max(SAMPLES.all_tiles // len(components), 100)
+    for label, aspect, members in components:
+        count = min(max(SAMPLES.tiles, 2 * len(members)), budget, 1000)
         examples = np.sort(np.resize(random.permutation(members), count))
         extent = codebook.sampling.size * np.exp(np.array([aspect, -aspect]) / 2)
-        window = Window.around(extent, codebook)
+        window = VoteWindow.around(extent, codebook)
         strips = [
-            _measure(material, codebook, extent, window, examples[start : start + _STRIP], random)
+            _measure(augmented, codebook, extent, window, examples[start : start + _STRIP], random)
             for start in range(0, count, _STRIP)
         ]
-        windows, descriptions, misplaced, moves = zip(*strips, strict=True)
-        yield Samples(
+        windows, descriptions, misplaced, deltas = zip(*strips, strict=True)
+        yield ComponentSamples(
             label,
             extent,
             window,
@@ -94,34 +114,36 @@ def draw_samples(material: Material, codebook: DenseCodebook) -> Iterator[Sample
             np.concatenate(windows),
             np.concatenate(descriptions),
             np.concatenate(misplaced, axis=1),
-            np.concatenate(moves, axis=1),
+            np.concatenate(deltas, axis=1),
         )
 
 
-def find_shapes(aspects: Array) -> list[tuple[float, Array]]:
+def cluster_aspects(aspects: Array) -> list[tuple[float, Array]]:
     """The fewest log aspect ratios near most of the (n,) given, each with its (n,) members."""
-    for count in range(1, MAX_SHAPES + 1):
+    for count in range(1, SAMPLES.max_components + 1):
         low, high = np.quantile(aspects, [0.05, 0.95])
-        shapes = np.linspace(low, high, 2 * count + 1)[1::2]
+        components = np.linspace(low, high, 2 * count + 1)[1::2]
         for _ in range(5):
-            nearest = np.abs(aspects[:, None] - shapes).argmin(axis=1)
-            shapes = np.array([aspects[nearest == shape].mean() for shape in np.unique(nearest)])
-        distances = np.abs(aspects[:, None] - shapes)
-        if np.quantile(distances.min(axis=1), 0.9) < SHAPE_REACH:
+            nearest = np.abs(aspects[:, None] - components).argmin(axis=1)
+            components = np.array(
+                [aspects[nearest == aspect].mean() for aspect in np.unique(nearest)]
+            )
+        distances = np.abs(aspects[:, None] - components)
+        if np.quantile(distances.min(axis=1), 0.9) < SAMPLES.aspect_reach:
             break
-    near = distances <= np.maximum(distances.min(axis=1, keepdims=True), SHAPE_REACH)
+    near = distances <= np.maximum(distances.min(axis=1, keepdims=True), SAMPLES.aspect_reach)
     return [
-        (float(shape), members)
-        for shape, members in zip(shapes, near.T, strict=True)
+        (float(aspect), members)
+        for aspect, members in zip(components, near.T, strict=True)
         if members.any()
     ]
 
 
 def _measure(
-    material: Material,
+    augmented: AugmentedSet,
     codebook: DenseCodebook,
     extent: Array,
-    window: Window,
+    window: VoteWindow,
     examples: Array,
     random: np.random.Generator,
 ) -> tuple[Array, Array, Array, Array]:
@@ -130,9 +152,9 @@ def _measure(
         2 * max(reach, math.ceil(0.7 * side / stride)) + 1
         for reach, side in zip(window.reach[::-1], extent, strict=True)
     )
-    tiler = Tiler(size, stride, material.mirror, material.backdrops)
+    augmenter = Augmenter(size, stride, augmented.mirror, augmented.backdrops)
     drawn = [
-        tiler.draw(material.examples[index], count, (columns * stride, rows * stride), random)
+        augmenter.draw(augmented.examples[index], count, (columns * stride, rows * stride), random)
         for index, count in zip(*np.unique(examples, return_counts=True), strict=True)
     ]
     tiles, boxes = map(np.concatenate, zip(*drawn, strict=True))
@@ -145,19 +167,19 @@ def _measure(
         geometry.centres(boxes), np.outer(geometry.sizes(boxes), extent / size)
     )
     # A box that is far off a bare crop holds mostly invented context, which says nothing true.
-    peak_error = np.array(PEAK_ERROR) * (1 if material.margin else BARE_ERROR)
+    peak_error = np.array(SAMPLES.peak_error) * (1 if augmented.margin else SAMPLES.bare_error)
     tried = [
-        _jittered(boxes, np.array(REFINED_ERROR), random),
+        _jittered(boxes, np.array(SAMPLES.refined_error), random),
         _jittered(peaked, peak_error, random),
         _jittered(boxes, 0.6 * peak_error, random),
     ]
     placed, *misplaced = (
         with_shape(codebook.describe(canvas, cells, each), each) for each in tried
     )
-    moves = [moves_between(each, boxes) for each in tried[1:]]
-    return window.gather(cells, places), placed, np.array(misplaced), np.array(moves, np.float32)
+    deltas = [box_deltas(each, boxes) for each in tried[1:]]
+    return window.gather(cells, places), placed, np.array(misplaced), np.array(deltas, np.float32)
 
 
 def _jittered(boxes: Array, errors: Array, random: np.random.Generator) -> Array:
     x, y, size, aspect = (random.standard_normal(boxes.shape) * errors).T
-    return moved(boxes, np.stack([x, y, size + aspect, size - aspect], axis=1))
+    return apply_deltas(boxes, np.stack([x, y, size + aspect, size - aspect], axis=1))

@@ -9,7 +9,7 @@ from ism_tracker.types.arrays import Array
 
 _NEWTON_STEPS, _MAX_STEPS = 8, 500
 _RESIDUAL = 1e-5
-"""In a typical margin. With more, other false alarms are mined than with an exact solution."""
+"""In a typical margin. With more, other false positives are mined than with an exact solution."""
 
 
 def ridge(gram: Array, targets: Array, penalty: float) -> Array:

@@ -74,7 +74,7 @@ def iou(first: Array, second: Array) -> Array:
 
 
 def covered(first: Array, second: Array) -> Array:
-    """(n, m) share of each of the first boxes that each of the second covers."""
+    """(n, m) fraction of each of the first boxes that each of the second covers."""
     return intersections(first, second) / np.maximum(areas(first)[:, None], 1e-12)
 
 
@@ -98,3 +98,9 @@ def corners(box: Box, angle: float = 0.0) -> Array:
     cos, sin = math.cos(angle), math.sin(angle)
     offsets = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * extents(edges) / 2
     return centres(edges) + offsets @ np.array([[cos, -sin], [sin, cos]])
+
+
+def within(points: Array, boxes: Array) -> Array:
+    """(n,) bool: which of (n, 2) points lie in any of (m, 4) boxes."""
+    inside = (points[:, None] > boxes[:, :2]) & (points[:, None] < boxes[:, 2:])
+    return np.count_nonzero(np.all(inside, axis=2), axis=1) > 0

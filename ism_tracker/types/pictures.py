@@ -68,3 +68,8 @@ class Picture:
         """Whether it is a crop: one object that fills it."""
         boxes = stack(instance.box for instance in self.instances)
         return len(boxes) == 1 and bool(areas(boxes)[0] > 0.97 * self.image[..., 0].size)
+
+
+def without_folders(name: str) -> str:
+    """The last part of a picture's or a video's name, from any system."""
+    return name.replace("\\", "/").rstrip("/").rpartition("/")[2]

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from ism_tracker.detection.box_regression import moved, moves_between
-from ism_tracker.detection.feature_pyramid import Survey
+from ism_tracker.detection.box_regression import apply_deltas, box_deltas
+from ism_tracker.detection.feature_pyramid import FeaturePyramid
 from ism_tracker.detection.nms import find_peaks
-from ism_tracker.detection.voting import View, VoteTable, Window
+from ism_tracker.detection.voting import Component, VoteTable, VoteWindow
 from ism_tracker.features.hog import gradient_channels
 from ism_tracker.features.pyramid import Sampling, build_pyramid
 from ism_tracker.features.resampling import sample_grid, stretched_crops
@@ -13,26 +13,30 @@ from ism_tracker.types import boxes
 
 def test_the_vote_map_the_tally_and_the_parts_agree(balloon_model, balloon_pictures):
     voter = balloon_model.shape.voter
-    view, codebook = voter.proposer.views[0], voter.codebook
-    survey = Survey.of(balloon_pictures[1].image, 80, codebook)
-    votes = next(survey.vote_maps(voter.proposer.table))
+    component, codebook = voter.proposer.components[0], voter.codebook
+    pyramid = FeaturePyramid.of(balloon_pictures[1].image, 80, codebook)
+    votes = next(pyramid.vote_maps(voter.proposer.table))
     for place in np.array([[2, 2], [40, 31], [votes.shape[1] - 1, 17]]):
-        tally = codebook.tally(view.window.gather(survey.cells, place[None]), view.window.shares)
-        expected = votes[place[1], place[0]] - view.bias
-        assert (tally[0] * view.votes).sum() == pytest.approx(expected, abs=1e-4)
-        assert survey.parts(view, place, 0).votes.sum() == pytest.approx(expected, abs=1e-4)
+        tally = codebook.tally(
+            component.window.gather(pyramid.cells, place[None]), component.window.weights
+        )
+        expected = votes[place[1], place[0]] - component.bias
+        assert (tally[0] * component.votes).sum() == pytest.approx(expected, abs=1e-4)
+        assert pyramid.parts(component, place, 0).votes.sum() == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("count", [2, 3, 11])
 def test_views_vote_together_as_they_do_alone(balloon_model, balloon_pictures, count):
     codebook, random = balloon_model.shape.voter.codebook, np.random.default_rng(0)
-    survey, views = Survey.of(balloon_pictures[1].image, 160, codebook), []
+    pyramid, components = FeaturePyramid.of(balloon_pictures[1].image, 160, codebook), []
     for extent in random.uniform(20, 120, (count, 2)):
-        window = Window.around(extent, codebook)
+        window = VoteWindow.around(extent, codebook)
         votes = random.standard_normal((len(window.knots), codebook.size), np.float32)
-        views.append(View(0, extent, window, votes, random.normal()))
-    for view, together in zip(views, survey.vote_maps(VoteTable(views)), strict=True):
-        assert np.allclose(together, next(survey.vote_maps(VoteTable([view]))), atol=1e-4)
+        components.append(Component(0, extent, window, votes, random.normal()))
+    for component, together in zip(
+        components, pyramid.vote_maps(VoteTable(components)), strict=True
+    ):
+        assert np.allclose(together, next(pyramid.vote_maps(VoteTable([component]))), atol=1e-4)
 
 
 @pytest.mark.parametrize("extent", [(640, 480), (97, 1300), (31, 17), (1, 1)])
@@ -86,4 +90,4 @@ def test_peaks_come_strongest_first_and_only_where_allowed():
 
 def test_a_move_leads_to_its_target():
     start, target = np.array([[0.0, 0, 10, 20]]), np.array([[3.0, -2, 19, 11]])
-    assert np.allclose(moved(start, moves_between(start, target)), target)
+    assert np.allclose(apply_deltas(start, box_deltas(start, target)), target)

@@ -10,7 +10,7 @@ from ism_tracker.drawing.confusion import draw_confusion
 from ism_tracker.evaluation.recognition import Confusion
 from ism_tracker.recognition.answers import Confidence, Recognition
 from ism_tracker.recognition.foreground import SCENE_SIZE, figure_mask, find_figures, lone_figure
-from ism_tracker.recognition.gathering import Gatherer
+from ism_tracker.recognition.smoothing import TemporalSmoother
 from ism_tracker.settings.recognition import RecognizerSettings
 from ism_tracker.types.boxes import iou
 
@@ -88,13 +88,13 @@ def _seen(left, chance_of_a):
 
 
 def test_gathering_outvotes_one_bad_frame_and_keeps_objects_apart():
-    gatherer, settings = Gatherer(), RecognizerSettings()
+    smoother, settings = TemporalSmoother(), RecognizerSettings()
     for step in range(4):
-        gatherer.update([_seen(5 * step, 0.9), _seen(200, 0.1)], settings)
-    assert gatherer.update([], settings) == []
-    answers = gatherer.update([_seen(200, 0.1), _seen(25, 0.1), _seen(400, 0.2)], settings)
+        smoother.update([_seen(5 * step, 0.9), _seen(200, 0.1)], settings)
+    assert smoother.update([], settings) == []
+    answers = smoother.update([_seen(200, 0.1), _seen(25, 0.1), _seen(400, 0.2)], settings)
     assert [(each.label, each.frames) for each in answers] == [("b", 5), ("a", 5), ("b", 1)]
-    alone = gatherer.update([_seen(25, 0.1)], RecognizerSettings(gather_frames=1))
+    alone = smoother.update([_seen(25, 0.1)], RecognizerSettings(gather_frames=1))
     assert alone[0].label == "b"
 
 

@@ -41,10 +41,10 @@ def test_loose_images_tight_crops_and_boxes(either, label):
 
 
 def test_none_of_these(either):
-    strangers = [drawn.background(seed) for seed in range(10)]
-    labels = [Recognizer(either).recognize(each).label for each in strangers]
+    negatives = [drawn.background(seed) for seed in range(10)]
+    labels = [Recognizer(either).recognize(each).label for each in negatives]
     assert labels.count(None) >= (7 if either.settings.recognizer == "sift" else 9)
-    assert Recognizer(either, none_below=0).recognize(strangers[0]).label in LABELS
+    assert Recognizer(either, none_below=0).recognize(negatives[0]).label in LABELS
 
 
 @pytest.mark.parametrize(("distance", "nca"), VARIANTS)

@@ -1,6 +1,8 @@
+import hashlib
 import json
 import zipfile
-from pathlib import Path
+from dataclasses import fields
+from importlib import import_module
 
 import cv2
 import drawn
@@ -9,10 +11,8 @@ from support import command
 
 from ism_tracker import Detector, Model
 from ism_tracker.demo.scene import Scene
-from ism_tracker.io.model_file import VERSION
+from ism_tracker.io.model_schema import SCHEMA, VERSION
 from ism_tracker.types.errors import ModelError
-
-STORED = Path(__file__).with_name("models")
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def path(balloon_model, tmp_path):
     return tmp_path / "balloon.ism"
 
 
-def rewrite(path, change):
+def rewrite(path, change, sign=False):
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     index = json.loads(members["model.json"])
@@ -29,36 +29,25 @@ def rewrite(path, change):
     with zipfile.ZipFile(path, "w") as archive:
         for name, data in {**members, "model.json": json.dumps(index)}.items():
             archive.writestr(name, data)
+        archive.comment = bytes(64)
+    if sign:
+        body = path.read_bytes()[:-64]
+        path.write_bytes(body + hashlib.sha256(body).hexdigest().encode())
 
 
 def test_a_model_comes_back_whole(balloon_model, path, tmp_path):
     loaded, image = Model.load(path), Scene(1).picture(0).image
     before, after = (Detector(model).detect(image) for model in (balloon_model, loaded))
     assert [(d.box, d.score) for d in after] == [(d.box, d.score) for d in before] != []
-    assert len(loaded.lesson().examples) == balloon_model.report.labels[0].examples
+    assert len(loaded.training_set().examples) == balloon_model.report.labels[0].examples
     loaded.save(tmp_path / "again.ism")
     assert (tmp_path / "again.ism").read_bytes() == path.read_bytes()
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_a_model_of_each_format_version_opens_and_detects_the_same(version):
-    model = Model.load(STORED / f"version-{version}.ism")
-    found = Detector(model).detect(cv2.imread(str(STORED / "scene.jpg")), masks=True)
-    expected = json.loads((STORED / f"version-{version}.json").read_text())["detections"]
-    assert len(found) == len(expected) > 0
-    for each, then in zip(
-        sorted(found, key=lambda d: d.box), sorted(expected, key=lambda d: d["box"]), strict=True
-    ):
-        assert each.box == pytest.approx(then["box"], abs=2)
-        assert each.score == pytest.approx(then["score"], abs=0.03)
-        assert each.mask.any()
-    assert model.lesson().examples[0].instance.label == "balloon"
-
-
-@pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.99999])
-def test_a_cut_file_is_refused(path, share):
+@pytest.mark.parametrize("fraction", [0, 0.001, 0.5, 0.99999])
+def test_a_cut_file_is_refused(path, fraction):
     data = path.read_bytes()
-    path.write_bytes(data[: int(share * len(data))])
+    path.write_bytes(data[: int(fraction * len(data))])
     with pytest.raises(ModelError, match=r"balloon\.ism is (damaged|not a model)"):
         Model.load(path)
 
@@ -72,7 +61,7 @@ def test_any_changed_byte_is_noticed(path):
 
 
 def test_an_edited_file_is_refused(path):
-    rewrite(path, lambda index: index["content"]["shape"].update(min_size=1))
+    rewrite(path, lambda index: index["content"]["detector"].update(min_size=1))
     with pytest.raises(ModelError, match="altered"):
         Model.load(path)
 
@@ -112,3 +101,27 @@ def test_teach_from_the_shell_then_add_to_the_same_file(tmp_path):
         "teach", tmp_path / "cross", "--label", "cross", "--add-to", model, "-o", model, check=True
     )
     assert Model.load(model).labels == ("cross", "flag")
+
+
+def test_the_schema_names_every_field_of_its_classes():
+    for record in SCHEMA.values():
+        module, _, name = record.home.rpartition(".")
+        declared = {each.name for each in fields(getattr(import_module(module), name))}
+        assert {each.attribute for each in record.fields.values()} == declared, name
+
+
+def test_a_file_from_before_a_field_was_added_gets_its_default(path):
+    def older(index):
+        del index["content"]["settings"]["mirror"]
+        del index["content"]["report"]["labels"][0]["recall"]
+        index["content"]["settings"]["withdrawn"] = 1
+
+    rewrite(path, older, sign=True)
+    model = Model.load(path)
+    assert (model.settings.mirror, model.report.labels[0].recall) == (True, None)
+
+
+def test_only_the_classes_of_the_schema_are_built(path):
+    rewrite(path, lambda index: index["content"]["detector"]["voter"].update(kind="Path"), True)
+    with pytest.raises(ModelError, match="damaged"):
+        Model.load(path)

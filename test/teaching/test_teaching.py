@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ism_tracker import Detector, Instance, IsmError, Picture, teach
-from ism_tracker.training.augmented_set import gather_material
+from ism_tracker.training.augmented_set import augment_set
 from ism_tracker.training.dataset import prepare
 from ism_tracker.training.solvers import support_vector_machine
 from ism_tracker.types import boxes
@@ -48,7 +48,7 @@ def test_bare_crops_find_objects_and_no_ghost_between_two():
 def test_shapes_of_very_different_proportions_share_a_label():
     wide, tall = (drawn.pictures("cross", range(at, at + 6), a) for at, a in ((0, 3), (6, 1 / 3)))
     model = edges(wide + tall)
-    assert len(model.shape.voter.proposer.views) >= 2
+    assert len(model.shape.voter.proposer.components) >= 2
     assert min(recall(model, drawn.pictures("cross", NEW, a)) for a in (3, 1 / 3)) > 0.8
 
 
@@ -94,14 +94,14 @@ def test_the_report_gives_accuracy_and_names_a_wrong_label():
 
 def test_frames_of_one_video_stay_on_one_side_of_the_check():
     frames = [replace(p, video="ab"[i % 2]) for i, p in enumerate(drawn.pictures("flag", range(8)))]
-    material = gather_material(prepare(frames, 96), [], mirror=True)
+    augmented = augment_set(prepare(frames, 96), [], mirror=True)
     sides = {
         (e.picture.video, fold)
-        for e, fold in zip(material.examples, material.example_folds, strict=True)
+        for e, fold in zip(augmented.examples, augmented.example_folds, strict=True)
     }
     sides |= {
         (s.picture.video, fold)
-        for s, fold in zip(material.scenes, material.scene_folds, strict=True)
+        for s, fold in zip(augmented.scenes, augmented.scene_folds, strict=True)
         if s.picture.video
     }
     assert sides == {("a", 0), ("b", 1)}

@@ -34,8 +34,9 @@ def test_no_ghost_between_two_cars(car_model, cars, saloons, gap):
 
 
 def test_no_ghost_in_a_row_of_cars_of_any_kind(car_model, cars):
-    for first in range(TAUGHT, len(cars), 7):
-        assert (overlaps(car_model, cars, cars[first:][:7], 40) > 0.3).any(axis=0).all()
+    rows = [overlaps(car_model, cars, cars[at:][:7], 40) for at in range(TAUGHT, len(cars), 7)]
+    assert all((row > 0.3).any(axis=0).all() for row in rows)
+    assert np.concatenate([(row > 0.5).any(axis=1) for row in rows]).mean() > 0.8
 
 
 def test_five_cars_give_five_detections(car_model, cars, saloons):

@@ -9,10 +9,11 @@ import pytest
 from support import command, unavailable
 
 from ism_tracker import teach
+from ism_tracker.api.front_ends import FRONT_ENDS
 from ism_tracker.api.inspecting import inspect_model
 from ism_tracker.inspection.entries import Usage
-from ism_tracker.inspection.input_sections import vote_maps
-from ism_tracker.inspection.stability import shares_of
+from ism_tracker.inspection.report import vote_maps
+from ism_tracker.inspection.stability import fractions_of
 from ism_tracker.types.errors import MissingExtraError, WeightsError
 from ism_tracker.types.pictures import Frame
 
@@ -86,7 +87,8 @@ def test_a_video_without_objects_says_so(arrow_model):
 def test_votes_peak_on_the_car_and_starving_takes_the_rest(car_model, cars):
     picture = cars[59]
     box = np.array([picture.instances[0].box])
-    before, after = vote_maps(car_model.shape, picture.image, 72, 0, box)
+    probe = FRONT_ENDS[car_model.features].probe(car_model.shape.voter)
+    before, after = vote_maps(probe, picture.image, 72, 0, box)
     zoom = picture.image.shape[1] / before.shape[1]
     peak = np.array(np.unravel_index(before.argmax(), before.shape)[::-1]) * zoom
     assert peak == pytest.approx((box[0, :2] + box[0, 2:]) / 2, abs=15)
@@ -101,7 +103,7 @@ def test_usefulness_compares_shares():
 
 
 def test_frequencies_and_runs_are_shares_of_a_life():
-    frequencies, runs, longest = shares_of(
+    frequencies, runs, longest = fractions_of(
         [np.array(each) for each in ([4, 9], [4, 9], [4], [4, 9])]
     )
     assert frequencies.tolist() == [1, 0.75]

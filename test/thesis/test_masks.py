@@ -7,7 +7,7 @@ import pytest
 from benchmarks.streets import TAUGHT
 from ism_tracker import Detector, Model, teach
 from ism_tracker.io.datasets import read_dataset
-from ism_tracker.masks.mdl import worth_describing
+from ism_tracker.masks.mdl import select_by_mdl
 from ism_tracker.masks.top_down import GRID, MARGIN
 from ism_tracker.types import boxes
 
@@ -72,19 +72,19 @@ def filled(left=0.0, right=1.0):
 @pytest.mark.parametrize("ghost", [0.6, 0.99])
 def test_description_length_drops_a_ghost_even_if_it_scores_best(ghost):
     street = np.array([(0, 0, 200, 70), (105, 0, 305, 70), (210, 0, 410, 70)], float)
-    kept = worth_describing(street, np.array([0.9, ghost, 0.9]), lambda _: filled())
+    kept = select_by_mdl(street, np.array([0.9, ghost, 0.9]), lambda _: filled())
     assert kept.tolist() == [True, False, True]
 
 
 def test_description_length_keeps_an_object_whose_figure_is_its_own():
     street = np.array([(0, 0, 200, 70), (105, 0, 305, 70), (210, 0, 410, 70)], float)
     figures = filled(0, 0.5), filled(), filled(0.5, 1)
-    assert worth_describing(street, np.array([0.9, 0.6, 0.9]), figures.__getitem__).all()
-    assert worth_describing(street[:2], np.array([0.9, 0.6]), lambda _: filled()).all()
+    assert select_by_mdl(street, np.array([0.9, 0.6, 0.9]), figures.__getitem__).all()
+    assert select_by_mdl(street[:2], np.array([0.9, 0.6]), lambda _: filled()).all()
 
 
 def test_description_length_drops_a_ghost_that_rests_on_another_cars_wheel():
     street = np.array([(0, 0, 200, 70), (120, 0, 320, 70)], float)
     one_wheel = np.array([filled()[0], filled(0.1, 0.3)[0]])
-    kept = worth_describing(street, np.array([0.9, 0.6]), [filled(), one_wheel].__getitem__)
+    kept = select_by_mdl(street, np.array([0.9, 0.6]), [filled(), one_wheel].__getitem__)
     assert kept.tolist() == [True, False]

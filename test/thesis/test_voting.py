@@ -6,8 +6,7 @@ from scipy.sparse import csr_matrix
 
 from ism_tracker.baselines.clark2005.codebook import PatchCodebook, normalised, patches_at
 from ism_tracker.baselines.clark2005.training import cluster, codebook_of
-from ism_tracker.baselines.clark2005.voter import Level, PatchVoter
-from ism_tracker.detection.nms import above_largest_gap
+from ism_tracker.baselines.clark2005.voter import Level, PatchVoter, above_largest_gap
 from ism_tracker.settings.teaching import TeachingSettings
 from ism_tracker.types import boxes
 

@@ -57,7 +57,7 @@ ROUNDNESS = 1.5
 """A corner's curvature is at least this many times the mean over its region of support."""
 WIDEST_ANGLE = np.radians(162)
 STRONG_EDGE = 0.5
-"""Canny's upper threshold, as a share of the image's strongest gradient. The lower one is 0."""
+"""Canny's upper threshold, as a fraction of the image's strongest gradient. The lower one is 0."""
 _STRAIGHT = 0.02
 _SHORTEST = 30
 _WRAP = 12

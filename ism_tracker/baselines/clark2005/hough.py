@@ -28,7 +28,7 @@ def disc(radius: float) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Ballot:
+class VoteKernels:
     """What each entry gives to the cells around a match, for one label.
 
     Attributes:
@@ -50,7 +50,7 @@ class Ballot:
         count: int,
         length: float,
         radius: float,
-    ) -> "Ballot":
+    ) -> "VoteKernels":
         """From (n,) entries with their (n, 2) vectors and (n,) weights, for `count` entries."""
         cell = length / CELLS_ALONG
         steps = np.round(vectors / cell).astype(int)
@@ -83,17 +83,21 @@ class HoughSpace:
         margin: (2,) cells to the left of the image and above it.
     """
 
-    def __init__(self, ballot: Ballot, points: Array, matches: csr_matrix, extent: Array) -> None:
+    def __init__(
+        self, kernels: VoteKernels, points: Array, matches: csr_matrix, extent: Array
+    ) -> None:
         """From (n, 2) corners, their (n, entries) match weights, and the image's (2,) extent."""
-        self._ballot, self._matches = ballot, matches
-        self.margin = np.array(ballot.gathered.shape[:0:-1]) // 2
-        self._cells = (points / ballot.cell).astype(int) + self.margin
-        self._extent = BIN * np.ceil((extent / ballot.cell + 2 * self.margin + 1) / BIN).astype(int)
+        self._kernels, self._matches = kernels, matches
+        self.margin = np.array(kernels.gathered.shape[:0:-1]) // 2
+        self._cells = (points / kernels.cell).astype(int) + self.margin
+        self._extent = BIN * np.ceil((extent / kernels.cell + 2 * self.margin + 1) / BIN).astype(
+            int
+        )
 
     def votes(self, patches: Array | slice = slice(None)) -> Array:
         """(rows, columns) float32 sum of the votes of all patches, or of the given ones."""
-        count, rows, columns = self._ballot.stamps.shape
-        stamps = self._matches[patches] @ self._ballot.stamps.reshape(count, rows * columns)
+        count, rows, columns = self._kernels.stamps.shape
+        stamps = self._matches[patches] @ self._kernels.stamps.reshape(count, rows * columns)
         around = np.indices((rows, columns)).reshape(2, -1)[::-1].T - (columns // 2, rows // 2)
         flat = (1, self._extent[0])
         places = (self._cells[patches] @ flat)[:, None] + around @ flat
@@ -108,7 +112,7 @@ class HoughSpace:
         return self._modes(votes, places) if mean_shift else places.astype(float)
 
     def _modes(self, votes: Array, places: Array) -> Array:
-        window = disc(self._ballot.radius)
+        window = disc(self._kernels.radius)
         steps = np.argwhere(window)[:, ::-1] - len(window) // 2
         modes = places.astype(float)
         for _ in range(_SHIFTS):
@@ -119,14 +123,14 @@ class HoughSpace:
 
     def to_pixels(self, places: Array) -> Array:
         """(n, 2) x and y in the image, from columns and rows."""
-        return (places - self.margin + 0.5) * self._ballot.cell
+        return (places - self.margin + 0.5) * self._kernels.cell
 
     def support(self, places: Array) -> csr_matrix:
         """(n, matches) sparse: what each match gives to a hypothesis at each of (n, 2) places."""
         steps = np.round(places).astype(int)[:, None] - self._cells
         near = (np.abs(steps[..., 0]) < self.margin[0]) & (np.abs(steps[..., 1]) < self.margin[1])
         owners, patches = np.nonzero(near)
-        gathered = self._ballot.gathered
+        gathered = self._kernels.gathered
         spots = (steps[owners, patches] + self.margin) @ (1, gathered.shape[2])
         firsts, counts = self._matches.indptr[patches], np.diff(self._matches.indptr)[patches]
         matches = np.arange(counts.sum()) + (firsts - np.cumsum(counts) + counts).repeat(counts)

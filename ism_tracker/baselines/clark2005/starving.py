@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from ism_tracker.detection.nms import SAME_OBJECT, survivors
+from ism_tracker.detection.nms import NMS, nms
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array
 
@@ -84,12 +84,12 @@ def best_apart(boxes: Array, savings: Array) -> Array:
     Max-product message passing, which is exact where the overlaps form chains, as in a street.
     """
     chosen, among = np.zeros(len(boxes), bool), np.flatnonzero(savings > 0)
-    among = among[survivors(geometry.iou(boxes[among], boxes[among]) > SAME_OBJECT, savings[among])]
-    rivals = geometry.iou(boxes[among], boxes[among]) - np.eye(len(among)) > _APART
+    among = among[nms(geometry.iou(boxes[among], boxes[among]) > NMS.iou, savings[among])]
+    conflicts = geometry.iou(boxes[among], boxes[among]) - np.eye(len(among)) > _APART
     # What the row's hypothesis would forgo if the column's were chosen.
-    claims = np.zeros(rivals.shape)
+    claims = np.zeros(conflicts.shape)
     for _ in range(_PASSES):
         worth = savings[among] - claims.sum(axis=0)
-        claims = (claims + rivals * np.maximum(worth[:, None] + claims.T, 0)) / 2
+        claims = (claims + conflicts * np.maximum(worth[:, None] + claims.T, 0)) / 2
     chosen[among] = savings[among] > claims.sum(axis=0)
     return chosen

@@ -12,21 +12,23 @@ from scipy.sparse import block_diag, csr_matrix
 from ism_tracker.baselines.clark2005 import hough
 from ism_tracker.baselines.clark2005.codebook import OBJECT_SIZE, SIDE, PatchCodebook, patches_at
 from ism_tracker.baselines.clark2005.corners import find_corners
-from ism_tracker.baselines.clark2005.hough import Ballot, HoughSpace
+from ism_tracker.baselines.clark2005.hough import HoughSpace, VoteKernels
 from ism_tracker.baselines.clark2005.starving import Contest
-from ism_tracker.detection.hypotheses import Hypotheses, Parts
+from ism_tracker.detection.hypotheses import Hypotheses, Parts, Probe, Voter
 from ism_tracker.features.pyramid import Sampling, build_pyramid
 from ism_tracker.settings.teaching import TeachingSettings
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array, Image
 
 SCALE_STEP = 1.2
+GAP_RANKS = 10
+"""The best scores, among which the largest gap is sought."""
 _HOPELESS = 0.25
 """Of a typical score. Only the first few hypotheses below it are given."""
 _OBJECT_COST = 0.55
 """Of a typical score: what one more object must explain."""
 _STRIDE = 4
-_FEWEST_MAXIMA, _MAXIMA_IN_AN_OBJECT = 12, 2
+_MIN_MAXIMA, _MAXIMA_IN_AN_OBJECT = 12, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class Level:
 
 
 @dataclass(frozen=True, eq=False)
-class PatchVoter:
+class PatchVoter(Voter):
     """A codebook of patches, and each entry's vectors to the centres of the examples.
 
     Attributes:
@@ -79,6 +81,19 @@ class PatchVoter:
     def fingerprint(self) -> int:
         return self.codebook.fingerprint
 
+    @property
+    def multi_scale(self) -> bool:
+        return self.settings.scales
+
+    def mdl_candidates(self, confident: Array) -> Array:
+        among = np.arange(len(confident)) < GAP_RANKS if self.settings.largest_gap else confident
+        return among & self.settings.description_length
+
+    def accepted(self, margins: Array, confident: Array) -> Array:
+        if self.settings.largest_gap:
+            return np.arange(len(margins)) < above_largest_gap(margins)
+        return confident
+
     def hypotheses(self, image: Image, min_size: float, limit: int) -> Hypotheses:
         return self.hypotheses_at(list(self.levels(image, min_size)), limit)
 
@@ -93,7 +108,7 @@ class PatchVoter:
             winners = enumerate(contest.winners(self.settings.starving, cost))
             for rank, (index, score, matches, votes) in winners:
                 enough = score < _HOPELESS * unit or rank >= limit * len(levels)
-                if enough and rank >= _FEWEST_MAXIMA:
+                if enough and rank >= _MIN_MAXIMA:
                     break
                 points = contest.points[contest.patches[matches]]
                 boxes.append(contest.boxes[index])
@@ -128,14 +143,14 @@ class PatchVoter:
         elif self.settings.vote_weights == "damped":
             counts, matches = np.diff(matches.indptr), matches.copy()
             matches.data /= np.sqrt(counts.repeat(counts))
-        return HoughSpace(self.ballots[label], level.points, matches, level.extent)
+        return HoughSpace(self.vote_kernels[label], level.points, matches, level.extent)
 
     def _contest(self, levels: Sequence[Level], label: int) -> Contest:
         boxes, boosts, supports = [], [], []
         for level in levels:
             space = self.space(level, label)
             room = _MAXIMA_IN_AN_OBJECT * level.extent.prod() / OBJECT_SIZE**2
-            places = space.maxima(max(round(room), _FEWEST_MAXIMA), self.settings.mean_shift)
+            places = space.maxima(max(round(room), _MIN_MAXIMA), self.settings.mean_shift)
             found = geometry.from_centres(space.to_pixels(places), self.extents[label])
             inside = geometry.areas(geometry.clip(found, *level.extent)) / geometry.areas(found)
             boxes.append(found / np.tile(level.scale, 2))
@@ -154,15 +169,62 @@ class PatchVoter:
         )
 
     @cached_property
-    def ballots(self) -> list[Ballot]:
+    def vote_kernels(self) -> list[VoteKernels]:
         """Each label's votes, on the grid of its Hough space."""
         weights = np.ones(len(self.entries))
         if self.settings.vote_weights != "equal":
             weights /= np.bincount(self.entries)[self.entries]
         radius = hough.SHIFT_RADIUS if self.settings.mean_shift else hough.BINNED_RADIUS
-        ballots = []
+        vote_kernels = []
         for label, extent in enumerate(self.extents):
             own = self.labels == label
             votes = self.entries[own], self.vectors[own], weights[own]
-            ballots.append(Ballot.of(*votes, self.entry_count, extent.max(), radius))
-        return ballots
+            vote_kernels.append(VoteKernels.of(*votes, self.entry_count, extent.max(), radius))
+        return vote_kernels
+
+
+@dataclass(frozen=True)
+class PatchProbe(Probe):
+    """What `inspect` shows of a `PatchVoter`."""
+
+    voter: PatchVoter
+
+    @property
+    def part_size(self) -> float:
+        return SIDE / OBJECT_SIZE
+
+    def matches(self, image: Image, size: float) -> tuple[Array, Array]:
+        level = next(self.voter.levels(image, size))
+        return level.points / level.scale, level.matches.toarray()
+
+    def entry_votes(self) -> Iterator[Array]:
+        return (kernels.stamps for kernels in self.voter.vote_kernels)
+
+    def vote_maps(self, image: Image, min_size: float, label: int, taken: Array) -> Iterator[Array]:
+        kernels = self.voter.vote_kernels[label]
+        for level in self.voter.levels(image, min_size):
+            space = self.voter.space(level, label)
+            free = np.flatnonzero(~geometry.within(level.points / level.scale, taken))
+            votes = cv2.filter2D(space.votes(free), -1, hough.disc(kernels.radius))
+            (left, top), (columns, rows) = space.margin, np.ceil(level.extent / kernels.cell)
+            yield votes[top : top + int(rows), left : left + int(columns)]
+
+    @property
+    def starves(self) -> bool:
+        return self.voter.settings.starving
+
+    def portraits(self) -> Array:
+        entries = self.voter.codebook.entries
+        entries -= entries.min(axis=1, keepdims=True)
+        entries *= 255 / (entries.max(axis=1, keepdims=True) + 1e-9)
+        return entries.round().astype(np.uint8).reshape(-1, SIDE, SIDE, 1).repeat(3, axis=3)
+
+    def counts(self, matches: Array) -> dict[str, Array]:
+        vectors = np.bincount(self.voter.entries, minlength=self.voter.entry_count)
+        return {"Patches": self.voter.codebook.members, "Vectors": vectors}
+
+
+def above_largest_gap(margins: Array) -> int:
+    """How many of the (n,) falling margins are objects, by the thesis's rule: always some."""
+    gaps = -np.diff(margins[:GAP_RANKS])
+    return int(gaps.argmax()) + 1 if len(gaps) else len(margins)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ism_tracker.features.pyramid import shrink
-from ism_tracker.recognition.answers import Confidence
+from ism_tracker.recognition.answers import Classifier, Confidence
 from ism_tracker.settings.recognition import DISTANCES, RecognizerSettings
 from ism_tracker.types.arrays import Array, Image
 
@@ -138,13 +138,13 @@ class Category:
 
 
 @dataclass(frozen=True, eq=False)
-class SiftClassifier:
+class SiftClassifier(Classifier):
     """A `Classifier` that takes the nearest category.
 
     Attributes:
         words: those of every category, in turn.
         metric: (dimensions, 128) the NCA's matrix, with a dimension for each category.
-        categories: one for each label, and last the strangers.
+        categories: one for each label, and last the negatives.
         confidences: one for each of `VARIANTS`.
     """
 
@@ -154,7 +154,7 @@ class SiftClassifier:
     confidences: tuple[Confidence, ...]
 
     def margins(self, descriptors: Array, variants: Sequence[tuple[str, bool]]) -> Array:
-        """(variants, labels) log of how much nearer a crop is to a label than to the strangers."""
+        """(variants, labels) log of how much nearer a crop is to a label than to the negatives."""
         histogram, points = self.words.histogram(descriptors), descriptors @ self.metric.T
         by_words = {
             distance: [each.histogram_distance(histogram, distance) for each in self.categories]
@@ -164,7 +164,7 @@ class SiftClassifier:
         costs = np.log([by_words[distance] * by_metric**nca for distance, nca in variants])
         return costs[:, -1:] - costs[:, :-1]
 
-    def judge(self, crops: Sequence[Image], settings: RecognizerSettings) -> tuple[Array, Array]:
+    def classify(self, crops: Sequence[Image], settings: RecognizerSettings) -> tuple[Array, Array]:
         variant = (settings.distance, settings.nca)
         margins = np.vstack([self.margins(descriptors_of(crop), [variant]) for crop in crops])
         chances = self.confidences[VARIANTS.index(variant)].chances(margins, margins.max(axis=1))

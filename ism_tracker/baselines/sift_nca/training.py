@@ -17,8 +17,8 @@ from ism_tracker.baselines.sift_nca.classifier import (
     descriptors_of,
 )
 from ism_tracker.recognition.answers import Confidence
-from ism_tracker.training.augmented_set import FOLDS, Material
-from ism_tracker.training.classifier_samples import MISFRAMED, UNKNOWN, draw_specimens
+from ism_tracker.training.augmented_set import FOLDS, AugmentedSet
+from ism_tracker.training.classifier_samples import MISFRAMED, UNKNOWN, draw_crops
 from ism_tracker.types.arrays import Array
 
 VIEWS = 4000
@@ -26,14 +26,14 @@ FOR_WORDS, FOR_NEIGHBOURS = 3000, 4000
 """Descriptors of each category."""
 FOR_METRIC = 2400
 """Descriptors in all; NCA compares every pair."""
-_FEWEST_DIMENSIONS = 8
+_MIN_DIMENSIONS = 8
 """In the two dimensions that one label would get, every descriptor has a near neighbour."""
 _SMALLEST_VARIANCE = 1e-3
 _NCA_SCALE = 4.0
 """NCA starts from the principal axes. At this scale a descriptor's near neighbours stand out."""
 _HELD_OUT = 30
 THRESHOLD, SLOPE = 0.42, 9.0
-"""Where the threshold lies between strangers and examples, and the log odds across that gap."""
+"""Where the threshold lies between negatives and examples, and the log odds across that gap."""
 USUAL_MARGIN = 0.2
 """Also the most that is believed, since other views of a held-out object may have been taught."""
 
@@ -43,18 +43,18 @@ def sturges(count: int) -> int:
     return math.ceil(1 + math.log2(count))
 
 
-def learn_sift_classifier(material: Material) -> SiftClassifier:
-    """Words for each label and for the strangers, the metric, and what each looks like in them."""
+def train_sift_classifier(augmented: AugmentedSet) -> SiftClassifier:
+    """Words for each label and for the negatives, the metric, and what each looks like in them."""
     descriptors, labels, folds = zip(
         *(
             (descriptors_of(s.crop), s.label, s.fold)
-            for s in draw_specimens(material, VIEWS)
+            for s in draw_crops(augmented, VIEWS)
             if s.label != MISFRAMED
         ),
         strict=True,
     )
     label_of, fold_of = np.array(labels), np.array(folds)
-    members = [np.flatnonzero(label_of == own) for own in (*range(len(material.labels)), UNKNOWN)]
+    members = [np.flatnonzero(label_of == own) for own in (*range(len(augmented.labels)), UNKNOWN)]
     pools = [_pool(descriptors, own) for own in members]
     with warnings.catch_warnings():
         # A few steps suffice, and plain drawings have few distinct descriptors.
@@ -83,7 +83,7 @@ def learn_sift_classifier(material: Material) -> SiftClassifier:
 
 
 def _confidence(familiarity: Array, is_example: Array) -> Confidence:
-    """From the (n,) best margins of held-out specimens, of which there may be none."""
+    """From the (n,) best margins of held-out samples, of which there may be none."""
     low = float(np.median(familiarity[~is_example].tolist() or -USUAL_MARGIN))
     high = min(float(np.median(familiarity[is_example].tolist() or USUAL_MARGIN)), USUAL_MARGIN)
     gap = max(high - low, USUAL_MARGIN)
@@ -121,6 +121,6 @@ def _learn_metric(pools: Sequence[Array]) -> Array:
     samples = [pool[: max(FOR_METRIC // len(pools), 2)] for pool in pools]
     categories = np.repeat(np.arange(len(samples)), list(map(len, samples)))
     analysis = NeighborhoodComponentsAnalysis(
-        min(max(len(pools), _FEWEST_DIMENSIONS), 128), init="pca", max_iter=30, random_state=0
+        min(max(len(pools), _MIN_DIMENSIONS), 128), init="pca", max_iter=30, random_state=0
     )
     return analysis.fit(_NCA_SCALE * np.vstack(samples), categories).components_.astype(np.float32)

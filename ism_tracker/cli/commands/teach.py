@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ism_tracker.cli import clip_teaching
 from ism_tracker.cli.flags import add_settings, given_settings
-from ism_tracker.settings.teaching import TeachingSettings
+from ism_tracker.settings.teaching import BASELINE_OPTIONS, TeachingSettings
 
 if TYPE_CHECKING:
     from ism_tracker.api.model import Model
@@ -44,7 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Teach this model further, without its original pictures. It may be the output.",
     )
     clip_teaching.add_arguments(parser)
-    add_settings(parser, TeachingSettings, "model")
+    usual = {each.name for each in TeachingSettings.declarations()} - set(BASELINE_OPTIONS)
+    add_settings(parser, TeachingSettings, "model", without=BASELINE_OPTIONS)
+    add_settings(parser, TeachingSettings, "baselines: the papers' methods", without=usual)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -7,7 +7,7 @@ import cv2
 
 from ism_tracker import Detector, teach
 from ism_tracker.demo.scene import Scene, teaching_pictures
-from ism_tracker.io.model_file import VERSION
+from ism_tracker.io.model_schema import VERSION
 
 HERE = Path(__file__).parent
 path = HERE / f"version-{VERSION}.ism"
