@@ -43,7 +43,6 @@ FOLLOWER: dict[str, Change] = {
     "nothing": None,
     "the colour prior": (correlation, {"colour_weight": 0}),
     "the prior on place": (correlation, {"nearness_weight": 0}),
-    "weaker matches off colour": (correlation, {"off_colour": ((0, 1), (1, 1))}),
     "momentum": (correlation, {"momentum": 0}),
     "the angle filter": (correlation, {"upright": math.inf}),
     "edges fitted to colour": (colour, {"outline_rate": 0}),
@@ -51,7 +50,6 @@ FOLLOWER: dict[str, Change] = {
     "the DCF's anchor": (dcf, {"anchor": 0}),
     "the scale filter's anchor": (scale, {"anchor": 0}),
     "the sweep": (long_term, {"search_credit": -math.inf}),
-    "a second look off centre": (long_term, {"off_centre": math.inf}),
 }
 
 

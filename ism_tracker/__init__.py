@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from ism_tracker.api.following import Follower as Follower
     from ism_tracker.api.inspecting import inspect_model as inspect_model
     from ism_tracker.api.model import Model as Model
+    from ism_tracker.api.pipeline import Pipeline as Pipeline
     from ism_tracker.api.recognizer import Recognizer as Recognizer
     from ism_tracker.api.teaching import teach as teach
     from ism_tracker.api.tracking import Tracker as Tracker
     from ism_tracker.following.collect import ViewCollector as ViewCollector
+    from ism_tracker.geometry.camera import Camera as Camera
     from ism_tracker.recognition.answers import Recognition as Recognition
     from ism_tracker.types.detections import Detection as Detection
     from ism_tracker.types.detections import Evidence as Evidence
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 # Names load on first use: a node or `--help` should not wait for libraries that it never calls.
 _HOMES = {
+    "Camera": "geometry.camera",
     "Detection": "types.detections",
     "Detector": "api.detector",
     "Evidence": "types.detections",
@@ -32,6 +35,7 @@ _HOMES = {
     "IsmError": "types.errors",
     "Model": "api.model",
     "Picture": "types.pictures",
+    "Pipeline": "api.pipeline",
     "Recognition": "recognition.answers",
     "Recognizer": "api.recognizer",
     "Track": "types.tracks",

@@ -25,6 +25,9 @@ METHODS: dict[str, Callable[[Image, Array], ShortTermTracker]] = {
     "subspace": SubspaceTracker,
 }
 SCORE_FADING = 0.8
+SAME_OBJECT = 0.3
+"""IoU."""
+CHECK_FRAMES, DISOWNING_CHECKS = 15, 3
 LOYAL_FRAMES = 90
 """How long a lost object is waited for before another of its kind, seen all along, is taken."""
 
@@ -60,7 +63,7 @@ class Follower:
 
     Args:
         detector: a `Detector`, or any function from a BGR image to detections. It chooses the
-            object by `label`, and helps to find a lost one. It does not run while all is well.
+            object by `label`, checks it now and then, and helps to find a lost one.
         label: the kind of object to look for until `start` gives a box.
         settings: those of `FollowerSettings`.
 
@@ -113,11 +116,14 @@ class Follower:
             self._tracker.settings = self.settings
             if self._tracker.update(image, lambda: [each.box for each in proposals()]):
                 self._search_anew()
+                if box := self._check(proposals):
+                    self._begin(image, box, self._label)
                 return self._sighting()
         if self._any_of_kind:
             box = self._choose(proposals())
             if box is not None:
                 self._begin(image, box, self._label)
+                self._peers = sum(each.confident is not False for each in proposals()) - 1
                 return self._sighting()
         return None
 
@@ -131,11 +137,30 @@ class Follower:
     def _begin(self, image: Image, box: Box, label: str) -> None:
         self._tracker = LongTermTracker(image, box, self.settings, METHODS[self.settings.method])
         self._label = label
+        self._followed = self._disowned = self._peers = 0
         self._search_anew()
 
     def _search_anew(self) -> None:
         self._frames = 0
         self._linker = Linker(lambda: _Candidate(self._frames))
+
+    def _check(self, proposals: Callable[[], list[Detection]]) -> Box | None:
+        """Now and then, ask the detector about an object that was chosen by its label.
+
+        Gives a better box if it keeps seeing nothing here, and elsewhere as many as there were.
+        """
+        assert self._tracker is not None
+        self._followed += 1
+        if not self._any_of_kind or self._followed % CHECK_FRAMES:
+            return None
+        found, own = boxes.stack(each.box for each in proposals()), np.array([self._tracker.box])
+        firm = [each.box for each in proposals() if each.confident is not False]
+        if (boxes.iou(own, found) > SAME_OBJECT).any():
+            self._disowned = 0
+            self._peers = int((boxes.iou(own, boxes.stack(firm)) <= SAME_OBJECT).sum())
+        elif len(firm) > self._peers:
+            self._disowned += 1
+        return firm[0] if self._disowned >= DISOWNING_CHECKS else None
 
     def _choose(self, proposals: list[Detection]) -> Box | None:
         """The most confident of those seen in enough frames, as one frame may be mistaken."""
@@ -174,4 +199,4 @@ class Follower:
         if self._tracker is None or self._tracker.lost_frames > LOYAL_FRAMES:
             return False
         overlap = boxes.iou(np.array([box]), np.array([self._tracker.box]))
-        return candidate.first_frame <= MAX_MISSES and overlap.item() < 0.3
+        return candidate.first_frame <= MAX_MISSES and overlap.item() < SAME_OBJECT

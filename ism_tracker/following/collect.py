@@ -19,7 +19,7 @@ class CollectorParameters:
     max_views = 60
     # large frames are kept in smaller numbers; shrunk, they would misstate the object's size
     max_bytes = 400e6
-    min_views = 8
+    min_views = 4
     sure_score = 0.7
     settling = 3  # frames in a row that the follower must have been sure of
     # a view is passed over if the image's border leaves less than this of the object
@@ -37,19 +37,25 @@ class ViewCollector:
 
     Args:
         video: names the clip in the pictures.
+        max_bytes: that the views may take.
 
     Attributes:
         frames: how many it has been given, the first included.
         lost_frames: in how many of them the object was lost.
     """
 
-    def __init__(self, image: Image, box: Box, label: str, video: str = "clip") -> None:
+    def __init__(
+        self,
+        image: Image,
+        box: Box,
+        label: str,
+        video: str = "clip",
+        max_bytes: float = PARAMS.max_bytes,
+    ) -> None:
         image = as_bgr(image)
         self._tracker = LongTermTracker(image, box, FollowerSettings(), CorrelationTracker)
         self._label, self._video = label, video
-        self._room = int(
-            np.clip(PARAMS.max_bytes / image.nbytes, PARAMS.min_views, PARAMS.max_views)
-        )
+        self._room = int(np.clip(max_bytes / image.nbytes, PARAMS.min_views, PARAMS.max_views))
         self._sure_frames = PARAMS.settling
         self._pictures: list[Picture] = []
         self._descriptors: list[Array] = []

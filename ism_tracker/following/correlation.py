@@ -30,9 +30,6 @@ class CorrelationParameters:
     upright = 0.16
     # what the right colours, and the expected place, add to a response
     colour_weight, nearness_weight = 0.2, 0.15
-    # fractions of the usual amount of the object's colours, and what each leaves of a match
-    off_colour = (0.25, 0.7), (0.5, 1.0)
-    usual_rate = 0.05
     grey = 4  # levels between a pixel's channels, on average, under which a window has no colour
     # the fraction of its velocity that an object keeps, and its learning rate
     momentum, agility = 0.7, 0.3
@@ -63,7 +60,7 @@ class CorrelationTracker:
         self._size = ScaleFilter(window, pose, PARAMS.size_step * _ZOOM, PARAMS.sizes)
         rigid = float(np.interp(self._extent.max() / self._extent.min(), *PARAMS.rigid))
         self._angle = ScaleFilter(window, pose, PARAMS.angle_step * _TURN, PARAMS.angles, rigid)
-        self._velocity, self._usual_colour = np.zeros(2), 0.0
+        self._velocity = np.zeros(2)
         self._learned, self._zooming = 0, True
 
     def advance(self, image: Image, pose: Array) -> Match:
@@ -79,13 +76,8 @@ class CorrelationTracker:
         likeness = cv2.resize(self._colours.likeness(probabilities), window.channels.shape[1:])
         prior = PARAMS.colour_weight * likeness + PARAMS.nearness_weight * _NEAR
         offset, strength = self._position.find(spectrum, prior)
-        column, row = (offset + WINDOW_CELLS / 2).clip(0, WINDOW_CELLS - 1).astype(int)
-        colour = float(likeness[row, column])
-        strength *= float(np.interp(colour / max(self._usual_colour, 1e-6), *PARAMS.off_colour))
 
         def learn() -> Array:
-            rate = max(PARAMS.usual_rate, 1 / (self._learned + 1))
-            self._usual_colour += rate * (colour - self._usual_colour)
             self._position.learn(spectrum, offset)
             self._colours.learn(bins, offset * _HALF_CELL)
             if self._coloured:  # Brightness alone ends at shadows as often as at objects.

@@ -62,7 +62,6 @@ class LongTermParameters:
     search_credit = -0.08  # for the best of many places
     hint_credit = 0.15  # for a place where a detector sees an object of the kind
     max_hints = 4
-    off_centre = 0.4  # sizes from a window's middle at which the taper dims a match
     zooms = np.array([1.0, 0.78, 1.28, 1.0, 0.6, 1.65])
     home_every = 4
 
@@ -101,6 +100,7 @@ class LongTermTracker:
         self._method, self._extent = method(image, self._pose), object_cells(self._pose)
         self._usual = PARAMS.first_usual * self._method.locate(image, self._pose).strength
         self._views = self._sweeps = 0
+        self._frame_size = image.shape[1::-1]
 
     def update(self, image: Image, hints: Callable[[], Sequence[Box]] = tuple) -> bool:
         """Look for the object in the next frame, and say whether it is seen.
@@ -110,6 +110,11 @@ class LongTermTracker:
         height, width = image.shape[:2]
         if min(height, width) < SMALLEST_SIDE:
             raise InputError(f"a {width}x{height} image is too small to follow anything in")
+        if (width, height) != self._frame_size:
+            # The camera's resolution has changed, so the old place must prove itself.
+            scale = np.divide((width, height), self._frame_size)
+            self._pose = poses.moved(self._pose, self._pose[poses.CENTRE] * scale, scale.max())
+            self._frame_size, self.lost_frames = (width, height), max(self.lost_frames, 1)
         match, seen = self._find(image, hints)
         self.score = float(np.clip(self._confidence(match), 0, 1))
         self.lost_frames = 0 if seen else self.lost_frames + 1
@@ -135,8 +140,6 @@ class LongTermTracker:
         self._sweeps += 1
         rough = method.scan(SearchWindow(image, region, self._extent, SWEEP_CELLS))
         places = [(rough, PARAMS.search_credit)]
-        if poses.distance(self._pose, nearby.pose) > PARAMS.off_centre:
-            places.append((nearby.pose, 0.0))
         for hint in map(np.array, hints()[: PARAMS.max_hints]):
             zoom = max(float(boxes.sizes(hint)), SMALLEST_SIDE) / poses.size(self._pose)
             places.append((poses.moved(self._pose, boxes.centres(hint), zoom), PARAMS.hint_credit))

@@ -23,6 +23,12 @@ class TrackerSettings(Settings):
     )
     confirm_hits: int = setting(3, "Good detections that a new track needs to get an ID.", (1, 100))
     memory: float = setting(4.0, "Seconds for which a lost track can get its ID back.", (0, 600))
+    recall: float = setting(
+        600.0,
+        "Seconds for which it is still known by its place in the world, or by the embedding of "
+        "a deep model. 0 turns this off.",
+        (0, 1e7),
+    )
     coast: float = setting(
         0.2, "Seconds for which a missed track is still reported, where it is expected.", (0, 60)
     )
@@ -49,3 +55,14 @@ class TrackerSettings(Settings):
     camera_motion: bool = setting(
         True, "Measure the camera's motion in the images and allow for it."
     )
+    object_height: float = setting(
+        0.0,
+        "True height of the objects in metres, which gives their distance where there is no "
+        "depth image; 0 means unknown.",
+        (0, 1000),
+    )
+    on_ground: bool = setting(
+        False,
+        "The objects stand on a level plane, which gives their distance if nothing else does.",
+    )
+    ground_z: float = setting(0.0, "That plane's z in the world, in metres.", (-1e4, 1e4))

@@ -24,10 +24,10 @@ from ism_tracker.types.detections import Detection
 
 
 class AppearanceParameters:
-    """Searched for HOTA on three MOTChallenge sequences. Pairs go by source of evidence."""
+    """Searched for HOTA on three MOTChallenge sequences. Triples go by source of evidence."""
 
-    first_distance = (0.16, 0.62)  # from a model to its object's next descriptor
-    gain = (5.8, 13.0)  # log odds for each factor e in distance
+    first_distance = (0.16, 0.62, 0.35)  # from a model to its object's next descriptor
+    gain = (5.8, 13.0, 8.0)  # log odds for each factor e in distance
     centring, centring_prior = 0.85, 1.3  # fraction of the mean model taken away; tracks
     model_seconds = 0.75  # time constant of the running mean
     min_distance = 0.06
@@ -95,7 +95,7 @@ def entries_in(image: Image, boxes: Array) -> Array:
     return np.stack([tone + tint, tone + edge + _TINTS], axis=1)
 
 
-IMAGE, DETECTOR = 0, 1  # the sources of evidence
+IMAGE, DETECTOR, EMBEDDING = range(3)  # the sources of evidence
 
 
 _STRIPES = 6
@@ -122,7 +122,7 @@ class Descriptors:
     """How some of a frame's detections look, in one codebook.
 
     Attributes:
-        source: `IMAGE` or `DETECTOR`.
+        source: `IMAGE`, `DETECTOR` or `EMBEDDING`.
         codebook: its fingerprint.
         columns: which k detections they are.
         vectors: (k, d) of unit length.
@@ -195,6 +195,19 @@ def detector_descriptors(detections: Sequence[Detection]) -> list[Descriptors]:
             DETECTOR, name, list(sums), _unit_roots(np.array(list(sums.values()), np.float32))
         )
         for name, sums in groups.items()
+    ]
+
+
+def embedding_descriptors(detections: Sequence[Detection]) -> list[Descriptors]:
+    """The detections' embeddings, for each network among them."""
+    groups: dict[int, dict[int, Array]] = {}
+    for column, detection in enumerate(detections):
+        if detection.embedding is not None:
+            network = hash((getattr(detection.evidence, "codebook", 0), len(detection.embedding)))
+            groups.setdefault(network, {})[column] = detection.embedding
+    return [
+        Descriptors(EMBEDDING, network, list(own), np.array(list(own.values()), np.float32))
+        for network, own in groups.items()
     ]
 
 

@@ -12,7 +12,6 @@ import numpy as np
 from ism_tracker.tracking import appearance
 from ism_tracker.tracking.appearance import AppearanceModel, Descriptors
 from ism_tracker.tracking.imm import ImmFilters
-from ism_tracker.tracking.linking import optimal as optimal
 from ism_tracker.tracking.measurements import Measurements, neighbourhoods
 from ism_tracker.tracking.target import Target
 from ism_tracker.types.arrays import Array, Image
@@ -27,7 +26,7 @@ class AssociationParameters:
     left_odds = -4.0
     hopeless_odds = -20.0  # of motion alone, which no appearance can make up for
     fading = 0.55  # a second
-    beside_image = 0.5  # weight of the detector's evidence where there is an image too
+    beside_image = 1.0, 0.5, 0.5  # weight of each source of evidence where there is an image
 
 
 PARAMS = AssociationParameters()
@@ -44,8 +43,11 @@ class Matcher(Protocol):
     learns: bool
     appearance_odds: Array | None
 
-    def affinity(self, targets: Sequence[Target], motion: ImmFilters) -> Array:
-        """(n, m) for n, m > 0; a pair is worth making above 0."""
+    def affinity(self, targets: Sequence[Target], motion: ImmFilters, context: Array) -> Array:
+        """(n, m) for n, m > 0; a pair is worth making above 0.
+
+        `context` is (n, m) log odds from labels and places.
+        """
 
     def learn(self, seen: dict[int, Target], visibility: Sequence[float]) -> None:
         """Teach each target the appearance of its detection, by column."""
@@ -56,9 +58,10 @@ class LikelihoodMatcher:
 
     def __init__(self, measured: Measurements, image: Image | None, by_appearance: bool) -> None:
         self._measured = measured
-        self._descriptors = (
-            appearance.detector_descriptors(measured.detections) if by_appearance else []
-        )
+        self._descriptors: list[Descriptors] = []
+        if by_appearance:
+            self._descriptors += appearance.detector_descriptors(measured.detections)
+            self._descriptors += appearance.embedding_descriptors(measured.detections)
         self._with_image = by_appearance and image is not None
         if by_appearance and image is not None:
             self._descriptors.append(appearance.image_descriptors(image, measured.boxes))
@@ -66,14 +69,14 @@ class LikelihoodMatcher:
         self.learns = bool(self._descriptors)
         self.appearance_odds: Array | None = None
 
-    def affinity(self, targets: Sequence[Target], motion: ImmFilters) -> Array:
+    def affinity(self, targets: Sequence[Target], motion: ImmFilters, context: Array) -> Array:
         odds = motion.log_likelihoods(self._measured.boxes)
         quality = np.array(self._measured.quality, np.float32)
         if self._descriptors:
             self.appearance_odds = self._compare(targets, motion.boxes, odds > PARAMS.hopeless_odds)
             odds += self.appearance_odds
         odds += np.array([self._prior(target) for target in targets], np.float32)[:, None]
-        odds += np.log(quality)
+        odds += context + np.log(quality)
         if self._with_image:
             return odds
         # If nothing else explains a track that vanishes and a good box that appears, it swerved.
@@ -99,11 +102,7 @@ class LikelihoodMatcher:
             apart = appearance.distances(known, descriptors, blocks)
             for row, distances in zip(rows, apart, strict=True):
                 self._distances[descriptors, targets[row]] = distances
-            weight = (
-                PARAMS.beside_image
-                if self._with_image and descriptors.source == appearance.DETECTOR
-                else 1
-            )
+            weight = PARAMS.beside_image[descriptors.source] if self._with_image else 1
             told = appearance.log_odds(known, apart, descriptors.source, self._measured.stamp)
             widened = np.zeros((len(self._measured.boxes), len(rows)), np.float32)
             widened[descriptors.columns] = weight * told.T

@@ -31,7 +31,10 @@ PARAMS = FlowParameters()
 
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03)
 
-_GRID = np.stack(np.meshgrid(np.linspace(0.06, 0.94, 10), np.linspace(0.07, 0.93, 7)), -1)
+GRID = np.dstack(np.meshgrid(np.linspace(0.06, 0.94, 10), np.linspace(0.07, 0.93, 7))).reshape(
+    -1, 2
+)
+"""Where the scene is followed, as fractions of the frame."""
 
 _BOX_GRID = np.stack(np.meshgrid([-0.15, 0, 0.15], [-0.25, 0, 0.2]), -1).reshape(-1, 2)
 
@@ -57,19 +60,27 @@ class Thumbnail:
         )
 
 
-def camera_motion(before: Thumbnail, after: Thumbnail, boxes: Array) -> Array | None:
-    """The (2, 3) similarity that moves the scene outside (n, 4) boxes, if one can be measured."""
-    points = _GRID.reshape(-1, 1, 2) * before.size
+def camera_motion(
+    before: Thumbnail, after: Thumbnail, boxes: Array, expected: Array | None = None
+) -> Array | None:
+    """The (2, 3) similarity that moves the scene outside (n, 4) boxes, if one can be measured.
+
+    Given the (k, 2) pixels at which the `GRID` is `expected`, it is the motion that remains.
+    """
+    points = GRID[:, None] * before.size
     within: Array = (points > boxes[:, :2]) & (points < boxes[:, 2:])
     inside = (within[..., 0] & within[..., 1]).any(axis=1)
     points = (points[~inside, 0] * before.scale).astype(np.float32)
     if len(points) < PARAMS.min_inliers or min(before.pixels.shape) < 16:
         return None
-    camera, fraction = _fit_camera(before, after, points, points.copy())
+    start = points if expected is None else (expected[~inside] * before.scale).astype(np.float32)
+    camera, fraction = _fit_camera(before, after, points, start, start.copy())
     if fraction < 0.5:
         # The view may have jumped further than local flow can follow.
         shift, _ = cv2.phaseCorrelate(np.float32(before.pixels), np.float32(after.pixels))
-        other, other_fraction = _fit_camera(before, after, points, points + np.float32(shift))
+        other, other_fraction = _fit_camera(
+            before, after, points, start, points + np.float32(shift)
+        )
         if other_fraction > fraction:
             camera, fraction = other, other_fraction
     if camera is None or fraction < 0.3:
@@ -79,14 +90,14 @@ def camera_motion(before: Thumbnail, after: Thumbnail, boxes: Array) -> Array | 
 
 
 def _fit_camera(
-    before: Thumbnail, after: Thumbnail, points: Array, guesses: Array
+    before: Thumbnail, after: Thumbnail, points: Array, start: Array, guesses: Array
 ) -> tuple[Array | None, float]:
-    """The similarity in the thumbnails' pixels, and the fraction of inliers."""
+    """The similarity from `start` to where the points went, and the fraction of inliers."""
     moved, found, _ = _follow(before, after, points, guesses, window=8, levels=3)
     if found.sum() < PARAMS.min_inliers:
         return None, 0.0
     camera, agreeing = cv2.estimateAffinePartial2D(
-        points[found],
+        start[found],
         moved[found],
         ransacReprojThreshold=PARAMS.inlier_pixels,
         maxIters=100,

@@ -122,6 +122,17 @@ class ImmFilters:
         self._state[:2, ..., 2:] *= zoom
         self._state[2:] *= zoom**2
 
+    def move_boxes(self, centres: Array, zooms: Array) -> None:
+        """Put the boxes at (n, 2) centres and scale them by (n,) factors, as the camera moved."""
+        self._state[0, ..., :2] += centres - self._mean(0)[:, :2]
+        self._state[0, ..., 2:] *= zooms[:, None]
+        self._state[1] *= zooms[:, None]
+        self._state[2:] *= zooms[:, None] ** 2
+
+    def loosen(self, pixels: float) -> None:
+        """Add a standard deviation to every centre."""
+        self._state[2, ..., :2] += pixels**2
+
     def predict(self, seconds: float, shifts: Array | None = None) -> None:
         """Move on in time.
 

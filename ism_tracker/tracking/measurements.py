@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from ism_tracker.geometry.world import Sightings
 from ism_tracker.types.arrays import Array
 from ism_tracker.types.boxes import covered
 from ism_tracker.types.detections import Detection
@@ -48,6 +49,12 @@ def checked(detections: Iterable[Detection]) -> list[Detection]:
                 "a detection needs a box of four numbers (left, top, right, bottom), and numbers "
                 f"for score and angle; not {each.box!r}, {each.score!r} and {each.angle!r}"
             ) from None
+        if each.embedding is not None and not (
+            isinstance(each.embedding, np.ndarray)
+            and each.embedding.ndim == 1
+            and abs(np.vdot(each.embedding, each.embedding) - 1) < 0.05
+        ):
+            raise InputError("a detection's embedding must be a NumPy vector of unit length")
     return given
 
 
@@ -84,6 +91,7 @@ class Measurements:
         boxes: (m, 4).
         confident: whether each may start a track.
         quality: 0 to 1, roughly the probability that each is a good box on a real object.
+        sightings: the same boxes in space, if the camera's pose is known.
     """
 
     stamp: float
@@ -92,6 +100,7 @@ class Measurements:
     boxes: Array
     confident: list[bool]
     quality: list[float]
+    sightings: Sightings | None = None
 
 
 class ScoreNormaliser:
@@ -158,10 +167,13 @@ class Occlusion:
         self.overlap: list[float] = fractions[:count]
         self.track_cover: list[float] = fractions[count:]
 
-    def nesting(self, column: int) -> float:
-        """How fully a detection holds a better, tracked one, or lies inside it."""
-        fractions = np.maximum(self._among[column, :column], self._among[:column, column])
-        return float((fractions * self._tracked[:column]).max(initial=0))
+    def nesting(self, column: int, same_label: Sequence[bool]) -> tuple[float, float]:
+        """Against the better detections: how fully it holds or lies in a tracked one of its label,
+        and the most that it and any one cover of each other.
+        """
+        pair = np.array([self._among[column, :column], self._among[:column, column]])
+        nested = pair.max(axis=0) * self._tracked[:column] * same_label[:column]
+        return float(nested.max(initial=0)), float(pair.min(axis=0).max(initial=0))
 
     def visibility(self, missed: Sequence[int]) -> list[float]:
         """How surely each detection shows one object alone, given rows of tracks just missed."""

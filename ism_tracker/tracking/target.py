@@ -1,29 +1,29 @@
-"""The tracker's state: what it knows of each object, and where all are at one snapshot."""
+"""What the tracker knows of one object, apart from the motion of its box."""
 
-import cmath
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from ism_tracker.tracking import camera_motion as flow
-from ism_tracker.tracking.camera_motion import Thumbnail
-from ism_tracker.tracking.imm import ImmFilters
-from ism_tracker.types.boxes import Box, centres
+from ism_tracker.geometry.world import Place
+from ism_tracker.tracking.gallery import Gallery
+from ism_tracker.types.boxes import Box
 from ism_tracker.types.detections import Detection
 
 
-class SlipParameters:
-    """Set by hand on drawn clips of see-through objects."""
+class TargetParameters:
+    """Set by hand: the first three on drawn clips of see-through objects, the rest on drawn clips
+    whose labels flicker.
+    """
 
     half_trust = 0.2  # sizes of slip at which the flow counts half
     seconds = 0.7
     untested = 1e4  # inflation of the flow's variance in a tentative track
+    vote_seconds = 5.0  # time constant of the vote on its label
+    rare_label = 0.05  # fraction of the vote under which a label is not one of its own
+    label_odds = -2.5, -10.0  # log odds of another label: in the next frame, and after a gap
 
 
-PARAMS = SlipParameters()
+PARAMS = TargetParameters()
 
 
 @dataclass(eq=False, slots=True)
@@ -42,6 +42,15 @@ class Target:
         left: whether it was on its way out of the image when it went missing.
         slip: how far, in sizes, its detections have lately moved against the image's flow.
         models: what the matcher has learned of its appearance, under keys of the matcher's own.
+        existence: log odds that it is a real object, and there.
+        votes: for each label, its detections' scores, the older ones faded.
+        gallery: views for knowing it again.
+        place: in the world, once it has been seen by a camera with a pose.
+        absence: how long its place has been in plain view and empty; at 1 it is taken to be gone.
+        smallest: the least size in pixels at which it has been detected.
+        panned: how far the camera has moved the image since it was last seen (x + yj pixels).
+        pan_travel: the length of that way.
+        former_id: its ID before it inherited another.
     """
 
     detection: Detection
@@ -55,6 +64,53 @@ class Target:
     left: bool = False
     slip: complex = 0j
     models: dict[object, Any] = field(default_factory=dict)
+    existence: float = 0.0
+    votes: dict[str, float] = field(default_factory=dict)
+    gallery: Gallery = field(default_factory=Gallery)
+    place: Place | None = None
+    absence: float = 0.0
+    smallest: float = math.inf
+    panned: complex = 0j
+    pan_travel: float = 0.0
+    former_id: int = 0
+
+    @property
+    def label(self) -> str:
+        """The one with the most votes."""
+        return max(self.votes, key=self.votes.__getitem__, default=self.detection.label)
+
+    @property
+    def is_still(self) -> bool:
+        """Whether it has a place in the world, and was last seen to stay there."""
+        return self.place is not None and not self.place.moving
+
+    def label_odds(self, label: str) -> float:
+        """Log odds, at most 0, of its being detected under a label now."""
+        if self.votes.get(label, 0) >= PARAMS.rare_label * sum(self.votes.values()):
+            return 0.0
+        return PARAMS.label_odds[self.misses > 1]
+
+    def see(self, detection: Detection, stamp: float) -> None:
+        """Take a detection as its own."""
+        kept = math.exp(max(self.last_seen - stamp, -1) / PARAMS.vote_seconds)
+        self.votes = {label: kept * vote for label, vote in self.votes.items() if vote > 1e-4}
+        vote = min(max(detection.score, 0.01), 1)
+        self.votes[detection.label] = self.votes.get(detection.label, 0) + vote
+        left, top, right, bottom = detection.box
+        self.smallest = min(self.smallest, math.sqrt((right - left) * (bottom - top)))
+        self.detection, self.last_seen = detection, stamp
+        self.misses, self.left, self.absence = 0, False, 0.0
+        self.panned, self.pan_travel = 0j, 0.0
+
+    def inherit(self, old: "Target") -> None:
+        """Turn out to be a lost object, or one that has been moved."""
+        self.former_id = self.id
+        self.id, self.born, self.gallery = old.id, old.born, old.gallery
+        self.place = old.place or self.place
+        self.existence = max(self.existence, old.existence)
+        self.smallest = min(self.smallest, old.smallest)
+        for label, vote in old.votes.items():
+            self.votes[label] = self.votes.get(label, 0) + vote
 
     @property
     def flow_inflation(self) -> float:
@@ -71,65 +127,3 @@ class Target:
         kept = self.slip * math.exp((self.last_seen - stamp) / PARAMS.seconds)
         slip = kept + (moved - slide) / math.sqrt((right - left) * (bottom - top))
         self.slip = slip / max(abs(slip), 1)
-
-
-@dataclass(eq=False, slots=True)
-class Snapshot:
-    """Where the tracks are at a stamp.
-
-    Attributes:
-        stamp: seconds.
-        thumbnail: the frame, if there is one.
-        motion: the filters.
-        slides: by row, for the tracks that the image has followed ever since the last update,
-            how far it took them (x + yj pixels).
-        period: seconds between the last two updates.
-    """
-
-    stamp: float
-    thumbnail: Thumbnail | None
-    motion: ImmFilters
-    slides: dict[int, complex]
-    period: float = 0.0
-
-    def shows(self, row: int) -> bool:
-        """Whether a track's centre lies in the frame, as far as is known."""
-        x, y = centres(self.motion.boxes[row])
-        frame = self.thumbnail
-        return frame is None or (0 <= x <= frame.size[0] and 0 <= y <= frame.size[1])
-
-    def advanced(
-        self,
-        stamp: float,
-        thumbnail: Thumbnail | None,
-        targets: Sequence[Target],
-        camera_motion: bool,
-    ) -> "Snapshot":
-        """A later snapshot, by the camera's motion, the image's flow and the filters' velocity."""
-        motion, seconds = self.motion.copy(), stamp - self.stamp
-        if seconds == 0 or not targets:
-            kept = thumbnail if seconds else thumbnail or self.thumbnail
-            return replace(self, stamp=stamp, thumbnail=kept, motion=motion)
-        shifts, slides = None, {}
-        before = self.thumbnail
-        if thumbnail and before and thumbnail.size == before.size:
-            rows, all_boxes = list(self.slides), motion.boxes
-            seen = [row for row, target in enumerate(targets) if not target.misses]
-            camera = (
-                flow.camera_motion(before, thumbnail, all_boxes[seen]) if camera_motion else None
-            )
-            if camera is not None:
-                motion.move_camera(camera)
-            if rows:
-                boxes = all_boxes[rows]
-                by_camera = centres(motion.boxes[rows] - boxes)
-                expected = by_camera + motion.velocities[rows] * seconds
-                moved = flow.object_shifts(before, thumbnail, boxes, expected)
-                shifts = np.full((len(targets), 3), np.nan)
-                shifts[rows, :2] = moved - by_camera
-                shifts[rows, 2] = [targets[row].flow_inflation for row in rows]
-                for row, (x, y) in zip(rows, moved.tolist(), strict=True):
-                    if cmath.isfinite(step := complex(x, y)):
-                        slides[row] = self.slides[row] + step
-        motion.predict(seconds, shifts)
-        return Snapshot(stamp, thumbnail, motion, slides, self.period)

@@ -8,13 +8,19 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from ism_tracker.geometry.camera import Camera
+from ism_tracker.geometry.world import Odometer, Sightings
 from ism_tracker.settings.tracker import TrackerSettings
 from ism_tracker.tracking.camera_motion import Thumbnail
 from ism_tracker.tracking.clock import Clock
-from ism_tracker.tracking.lifecycle import TrackingMethod, TrackManager
+from ism_tracker.tracking.lifecycle import TrackingMethod
+from ism_tracker.tracking.manager import TrackManager
 from ism_tracker.tracking.measurements import Measurements, ScoreNormaliser, checked, is_usable
-from ism_tracker.tracking.target import Snapshot
-from ism_tracker.types.arrays import Image, as_bgr
+from ism_tracker.tracking.reports import plausible_box, report
+from ism_tracker.tracking.snapshot import Snapshot, Viewpoint, scene_of
+from ism_tracker.types.arrays import Array, Image, as_bgr
 from ism_tracker.types.detections import Detection
 from ism_tracker.types.errors import InputError
 from ism_tracker.types.tracks import Track
@@ -37,7 +43,7 @@ class Tracker:
         clock: judges the stamps. Its `fault` says why frames are being dropped.
     """
 
-    method = TrackingMethod
+    method: type[TrackingMethod] = TrackingMethod
 
     def __init__(self, *, first_id: int = 1, **settings: Any) -> None:
         if not isinstance(first_id, numbers.Integral) or first_id < 1:
@@ -64,7 +70,13 @@ class Tracker:
         self._clear()
 
     def update(
-        self, detections: Iterable[Detection], stamp: float, image: Image | None = None
+        self,
+        detections: Iterable[Detection],
+        stamp: float,
+        image: Image | None = None,
+        *,
+        camera: Camera | None = None,
+        depth: Array | None = None,
     ) -> list[Track]:
         """Take in the detections of one frame, and return the tracks as of its stamp.
 
@@ -72,49 +84,69 @@ class Tracker:
             detections: none is fine. Weak ones may continue a track but never start one.
             stamp: seconds, on any clock. It may be older than frames that were carried.
             image: the frame, for appearance and camera motion.
+            camera: with a pose, it gives tracks a place in the world. A frame may lack one.
+            depth: float metres along z, aligned with the image; 0 or NaN where unknown.
         """
         stamp, given = _checked(stamp), checked(detections)
         image = None if image is None else as_bgr(image)
+        viewpoint = _viewpoint(stamp, image, camera)
+        if depth is not None:
+            depth = _checked_depth(depth, viewpoint.camera if image is not None else None)
+            if camera is None:
+                self._warn_once("depth needs a camera with a pose; tracks get no position")
         usable = [detection for detection in given if is_usable(detection)]
         if len(usable) < len(given):
             self._warn_once("detections with no area, or with NaN or infinity, are left out")
-        return self._admit("detections", stamp, partial(self._update, usable, stamp, image))
+        step = partial(self._update, usable, viewpoint, image, depth)
+        return self._admit("detections", stamp, step)
 
-    def carry(self, stamp: float, image: Image) -> list[Track]:
+    def carry(self, stamp: float, image: Image, *, camera: Camera | None = None) -> list[Track]:
         """The tracks in a camera frame that has no detections yet, followed through the image."""
-        stamp, thumbnail = _checked(stamp), Thumbnail.of(as_bgr(image))
-        return self._admit("images", stamp, partial(self._carry, stamp, thumbnail))
+        viewpoint = _viewpoint(_checked(stamp), as_bgr(image), camera)
+        return self._admit("images", viewpoint.stamp, partial(self._carry, viewpoint))
 
     def tracks(self, hidden: bool = False) -> list[Track]:
         """The confirmed tracks as of the last call, by ID: those seen then or a moment before.
 
-        With `hidden`, also those that are only remembered.
+        With `hidden`, also those that were lost within `memory` seconds.
         """
         now, method = self._now, self.method(self.settings)
         boxes, velocities = now.motion.boxes.tolist(), now.motion.velocities.tolist()
-        tracks = [
-            Track(
-                target.id,
-                tuple(boxes[row]),
-                min(max(float(target.detection.score), 0.0), 1.0),
-                target.detection.label,
-                tuple(velocities[row]),
-                now.stamp - target.born,
-                row in now.slides or (now is self._updated and not target.misses),
-                target.detection.angle,
-            )
-            for row, target in enumerate(self._manager.targets)
-            if target.id and method.is_listed(target, now, row, hidden)
-        ]
+        tracks = []
+        for row, target in enumerate(self._manager.targets):
+            if not target.id:
+                continue
+            if method.is_listed(target, now, row, False):
+                seen = row in now.slides or (now is self._updated and not target.misses)
+                tracks.append(report(target, boxes[row], velocities[row], now, seen))
+            elif hidden and method.is_listed(target, now, row, True):
+                box = plausible_box(target, boxes[row], velocities[row], now.stamp)
+                tracks.append(report(target, box, velocities[row], now, False))
         return sorted(tracks, key=lambda track: track.id)
+
+    def remembered(self) -> list[Track]:
+        """Every object with a position in the world, in view or not, by ID.
+
+        One that is out of view has its last box. One that went off by itself, or whose place has
+        been seen empty, is left out.
+        """
+        listed = {track.id: track for track in self.tracks()}
+        objects = [
+            listed.get(each.id) or report(each, each.detection.box, (0, 0), self._now, False)
+            for each in (*self._manager.targets, *self._manager.memory.targets)
+            if each.id in listed
+            or (each.id and each.is_still and each.absence < 1 and each.existence > 0)
+        ]
+        return sorted((each for each in objects if each.position), key=lambda each: each.id)
 
     def _clear(self) -> None:
         self._manager = TrackManager(self.next_id)
         self._normaliser = ScoreNormaliser()
-        self._updated = self._now = Snapshot(-math.inf, None, self._manager.motion, {})
+        self._updated = self._now = Snapshot(Viewpoint(-math.inf), self._manager.motion, {})
         # Frames after the last update. Those in `_carried` have been reached from it.
         self._carried: deque[Snapshot] = deque(maxlen=_FRAMES_AHEAD)
-        self._waiting: deque[tuple[float, Thumbnail | None]] = deque()
+        self._waiting: deque[Viewpoint] = deque()
+        self._odometer = Odometer()
         self._slow_frames = self._weak_frames = 0
 
     def _admit(self, stream: str, stamp: float, step: Callable[[], None]) -> list[Track]:
@@ -125,17 +157,24 @@ class Tracker:
             due()
         return [] if self.clock.elsewhen else self.tracks()
 
-    def _update(self, detections: list[Detection], stamp: float, image: Image | None) -> None:
+    def _update(
+        self,
+        detections: list[Detection],
+        viewpoint: Viewpoint,
+        image: Image | None,
+        depth: Array | None,
+    ) -> None:
+        stamp = viewpoint.stamp
         seconds = stamp - self._updated.stamp
         self._carry_to(stamp)
         reached = [each for each in self._carried if each.stamp <= stamp]
-        later = [(each.stamp, each.thumbnail) for each in self._carried if each.stamp > stamp]
-        self._waiting.extendleft(reversed(later))
+        self._waiting.extendleft(it.viewpoint for it in reversed(self._carried) if it.stamp > stamp)
         self._carried.clear()
-        thumbnail = None if image is None else Thumbnail.of(image)
-        now = self._advanced(reached[-1] if reached else self._updated, stamp, thumbnail)
+        now = self._advanced(reached[-1] if reached else self._updated, viewpoint)
 
         measured = self._normaliser.observe(detections, stamp, seconds, self.settings.start_score)
+        if camera := now.viewpoint.camera:
+            measured.sightings = self._sight(measured, camera, depth)
         self._manager.observe(measured, now, image, self.method(self.settings))
         self._explain_silence(measured)
         # The flow in a covered box may be that of the object in front.
@@ -145,26 +184,42 @@ class Tracker:
             if not target.misses and not target.covered
         }
         period = seconds if seconds < math.inf else 0.0
-        self._updated = self._now = Snapshot(stamp, now.thumbnail, now.motion, clear, period)
+        scene = None if depth is None else scene_of(depth)
+        self._updated = self._now = Snapshot(now.viewpoint, now.motion, clear, period, 0j, scene)
 
-    def _carry(self, stamp: float, thumbnail: Thumbnail) -> None:
-        if stamp > self._updated.stamp:
-            self._waiting.append((stamp, thumbnail))
-        self._carry_to(stamp)
+    def _sight(self, measured: Measurements, camera: Camera, depth: Array | None) -> Sightings:
+        """Put the boxes in space, and let the known places grow vague as the camera travels."""
+        assert camera.pose is not None
+        drift, settings = self._odometer.drift(measured.stamp, camera.pose), self.settings
+        for target in (*self._manager.targets, *self._manager.memory.targets):
+            if target.place:
+                target.place.drift += drift
+        ground = settings.ground_z if settings.on_ground else None
+        turning = self._odometer.turning
+        return Sightings.of(measured.boxes, camera, depth, settings.object_height, ground, turning)
+
+    def _carry(self, viewpoint: Viewpoint) -> None:
+        if viewpoint.stamp > self._updated.stamp:
+            self._waiting.append(viewpoint)
+        self._carry_to(viewpoint.stamp)
         self._now = self._carried[-1] if self._carried else self._updated
 
     def _carry_to(self, stamp: float) -> None:
-        while self._waiting and self._waiting[0][0] <= stamp:
+        while self._waiting and self._waiting[0].stamp <= stamp:
             last = self._carried[-1] if self._carried else self._updated
-            self._carried.append(self._advanced(last, *self._waiting.popleft()))
+            self._carried.append(self._advanced(last, self._waiting.popleft()))
 
-    def _advanced(self, start: Snapshot, stamp: float, thumbnail: Thumbnail | None) -> Snapshot:
-        return start.advanced(stamp, thumbnail, self._manager.targets, self.settings.camera_motion)
+    def _advanced(self, start: Snapshot, viewpoint: Viewpoint) -> Snapshot:
+        manager = self._manager
+        # With nothing to move, the camera's motion is not worth measuring.
+        measure = self.settings.camera_motion and bool(manager.targets or manager.memory.needs_pan)
+        return start.advanced(viewpoint, manager.targets, measure)
 
     def _explain_silence(self, measured: Measurements) -> None:
         """Name the cause where detections come and no track can."""
         seconds = measured.seconds
-        self._slow_frames = self._slow_frames + 1 if _SLOW_SECONDS < seconds < math.inf else 0
+        slow = measured.detections and _SLOW_SECONDS < seconds < math.inf
+        self._slow_frames = self._slow_frames + 1 if slow else 0
         if self._slow_frames == _SLOW_FRAMES and "slow" not in self._warned:
             self._warned.add("slow")
             logger.warning(
@@ -192,3 +247,26 @@ def _checked(stamp: float) -> float:
     if not isinstance(stamp, numbers.Real) or not math.isfinite(stamp):
         raise InputError(f"a stamp must be a finite number of seconds, not {stamp!r}")
     return float(stamp)
+
+
+def _viewpoint(stamp: float, image: Image | None, camera: Camera | None) -> Viewpoint:
+    if camera is not None and not isinstance(camera, Camera):
+        raise InputError(f"camera must be a Camera(matrix, ...), not {type(camera).__name__}")
+    posed = camera if camera and camera.pose is not None else None
+    if image is None:
+        return Viewpoint(stamp, None, posed)
+    return Viewpoint(stamp, Thumbnail.of(image), posed and posed.for_image(*image.shape[1::-1]))
+
+
+def _checked_depth(depth: Array, camera: Camera | None) -> Array:
+    if not isinstance(depth, np.ndarray) or depth.dtype.kind != "f":
+        kind = getattr(depth, "dtype", type(depth).__name__)
+        raise InputError(f"depth must be a float array of metres, not {kind}; divide mm by 1000")
+    depth = depth[..., 0] if depth.shape[2:] == (1,) else depth
+    if depth.ndim != 2 or not depth.size:
+        raise InputError(f"depth must be (height, width), not {depth.shape}")
+    if camera and abs(np.divide(*(depth.shape[::-1] / camera.extent)) - 1) > 0.02:
+        raise InputError(
+            f"a {depth.shape[1]}x{len(depth)} depth image is not aligned with the frame"
+        )
+    return depth

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -87,3 +88,24 @@ def test_labels_are_checked(balloon_model):
         Follower(detector=Detector(balloon_model), label="baloon")
     with pytest.raises(IsmError, match="needs a model"):
         Follower(label="balloon")
+
+
+@pytest.mark.parametrize("peer_all_along", [False, True])
+def test_a_box_that_the_detector_keeps_disowning_is_given_up(stage, peer_all_along):
+    script, image = Script(), stage.frame((stage.card, 100, 150), (stage.other, 300, 150))
+    follower = Follower(detector=script, label="card", confirm_frames=1)
+    other = Detection((260, 110, 340, 190), 0.7, "card")
+    script.proposals = [Detection(stage.box(100, 150), 0.9, "card"), *[other] * peer_all_along]
+    assert centre(follower.update(image)) == (100, 150)
+    script.proposals = [other]
+    found = [follower.update(image) for _ in range(50)]
+    assert centre(found[-1]) == ((100, 150) if peer_all_along else (300, 150))
+    assert script.calls == 4
+
+
+@pytest.mark.parametrize("zoom", [0.5, 2])
+def test_the_object_is_kept_when_the_resolution_changes(stage, zoom):
+    follower, image = Follower(), stage.at(100, 150)
+    follower.start(image, stage.box(100, 150))
+    found = follower.update(cv2.resize(image, None, fx=zoom, fy=zoom))
+    assert found.box == pytest.approx(zoom * np.array(stage.box(100, 150)), abs=3)

@@ -35,7 +35,7 @@ def test_a_sure_detection_need_not_wait_where_frames_are_rare():
 @pytest.mark.parametrize("weak", [{"score": 0.15}, {"score": 0.9, "confident": False}])
 def test_weak_detections_continue_a_track_but_start_none(weak):
     later = [found(square(100), **weak), found(square(300), **weak)]
-    history = play(Tracker(), [[found(square(100))]] * 3 + [later] * 90)
+    history = play(Tracker(), [[found(square(100))]] * 30 + [later] * 45)
     assert all(
         [(track.id, track.seen) for track in tracks] == [(1, True)] for tracks in history[2:]
     )
@@ -52,9 +52,46 @@ def test_a_poorer_box_around_a_tracked_object_is_no_second_object():
     assert ids(play(Tracker(), frames)[-1]) == [1]
 
 
-def test_labels_do_not_mix():
-    frames = [[found(square(100), label="mug")]] * 5 + [[found(square(100), label="cup")]] * 10
-    assert [(track.id, track.label) for track in play(Tracker(), frames)[-1]] == [(2, "cup")]
+def test_a_label_is_a_vote_over_time():
+    labels = ["truck", *["car"] * 20, *["truck"] * 6, *["car"] * 4, *["bus"] * 60]
+    history = play(Tracker(), [[found(square(100), label=label)] for label in labels])
+    assert all(ids(tracks) == [1] for tracks in history[2:])
+    assert [history[frame][0].label for frame in (2, 26, 40, 90)] == ["car", "car", "car", "bus"]
+
+
+def test_two_labels_on_one_object_are_one_track():
+    frames = [[found(square(100), 0.9, label="car"), found(square(102), 0.85, label="truck")]] * 30
+    assert [(track.id, track.label) for track in play(Tracker(), frames)[-1]] == [(1, "car")]
+
+
+def test_an_object_may_hold_one_of_another_kind():
+    frames = [[found(square(80, 130, 90), 0.9, label="tray"), found(square(100), 0.6, label="mug")]]
+    assert len(play(Tracker(), frames * 10)[-1]) == 2
+
+
+def test_a_lost_id_goes_to_no_other_kind():
+    mug, cup = ([[found(square(100), label=label)]] * 10 for label in ("mug", "cup"))
+    assert ids(play(Tracker(), mug + [[]] * 30 + cup)[-1]) == [2]
+
+
+def test_weak_detections_alone_cannot_keep_a_track_up():
+    sure, weak = [[found(square(100))]], [[found(square(100), 0.2)]]
+    history = play(Tracker(), sure * 60 + weak * 150 + sure * 10)
+    existences = [tracks[0].existence for tracks in history[59:140]]
+    assert existences == sorted(existences, reverse=True)
+    assert existences[0] > 0.99
+    assert (history[209], ids(history[-1])) == ([], [1])
+
+
+def test_rare_confident_detections_among_weak_ones_are_no_object():
+    frames = [[found(square(100), 0.2 if frame % 30 else 0.6)] for frame in range(600)]
+    assert not any(play(Tracker(), frames))
+
+
+def test_a_hidden_track_stays_near_where_it_was_lost():
+    tracker = Tracker()
+    play(tracker, [[found(square(100 + 6 * frame))] for frame in range(31)] + [[]] * 100)
+    assert tracker.tracks(hidden=True)[0].box == pytest.approx(square(320), abs=5)
 
 
 @pytest.mark.parametrize("rate", [5, 30])

@@ -66,7 +66,7 @@ def play(steps, preset, order=list):
 @given(steps, presets)
 @settings(max_examples=150, deadline=None, derandomize=True)
 def test_tracks_are_sound_and_ids_are_never_given_twice(steps, preset):
-    labels, ended, alive = {}, set(), set()
+    ended, alive = set(), set()
     for updated, tracks in play(steps, preset):
         now = {track.id for track in tracks}
         assert len(now) == len(tracks)
@@ -79,7 +79,7 @@ def test_tracks_are_sound_and_ids_are_never_given_twice(steps, preset):
             assert track.box[1] < track.box[3]
             assert 0 <= track.score <= 1
             assert track.age >= 0
-            assert labels.setdefault(track.id, track.label) == track.label
+            assert 0 <= track.existence <= 1
 
 
 @given(steps, presets)

@@ -9,7 +9,7 @@ from tracking.clips import BLUE, GREEN, RED, found, ids, left_to_right, meeting,
 
 from ism_tracker import Tracker
 from ism_tracker.demo.scene import Scene
-from ism_tracker.types.boxes import iou, stack
+from ism_tracker.types.boxes import cut_out, iou, stack
 
 
 def test_time_that_jumps_back_clears_the_tracks_and_output_goes_on(caplog):
@@ -140,3 +140,56 @@ def test_a_see_through_object_is_not_held_back_by_its_background(draw, speed, ra
             assert ids(tracks) == [1]
             assert tracks[0].box == pytest.approx(box, abs=6)
     assert tracks[0].velocity[0] == pytest.approx(speed, rel=0.3)
+
+
+@pytest.mark.parametrize("light", [(0.4,) * 3, (1.6,) * 3, (0.5, 0.8, 1.1)])
+@pytest.mark.parametrize(("colour", "expected"), [(RED, 1), (GREEN, 2)])
+def test_an_object_is_known_again_in_another_light(draw, light, colour, expected):
+    tracker = Tracker()
+    for frame in range(75):
+        things = [] if 20 <= frame < 50 else [(square(200), RED if frame < 20 else colour)]
+        image = cv2.transform(draw(*things), np.diag(light if frame > 35 else (1.0,) * 3))
+        tracks = tracker.update([found(box) for box, _ in things], frame / 15, image)
+    assert ids(tracks) == [expected]
+
+
+def embedding(kind):
+    vector = np.random.default_rng(kind).normal(size=384).astype(np.float32)
+    return vector / np.linalg.norm(vector)
+
+
+def leave_and_enter(draw, tracker, places, away, kind, colour=RED):
+    """An object leaves on the right. After some seconds, one comes in along `places`."""
+    for frame, x in enumerate(range(300, 441, 10)):
+        box = square(x)
+        tracker.update([found(box, embedding=embedding(0))], frame / 15, draw((box, RED)))
+    for stamp in np.arange(1, 1 + away, 0.5):
+        tracker.update([], stamp, draw())
+    for frame, box in enumerate(map(square, places)):
+        one = found(box, embedding=embedding(kind))
+        tracks = tracker.update([one], 1 + away + frame / 15, draw((box, colour)))
+    return ids(tracks)
+
+
+@pytest.mark.parametrize("away", [1, 3, 30])
+def test_an_identical_object_that_enters_by_the_far_side_is_new(draw, away):
+    assert leave_and_enter(draw, Tracker(), range(0, 100, 10), away, 0) == [2]
+
+
+@pytest.mark.parametrize(("kind", "recall", "expected"), [(0, 600, 1), (1, 600, 2), (0, 60, 2)])
+def test_an_embedding_knows_an_object_after_minutes(draw, kind, recall, expected):
+    back = range(440, 340, -10)
+    assert leave_and_enter(draw, Tracker(recall=recall), back, 120, kind) == [expected]
+
+
+def test_a_track_carries_the_mask_of_its_detections(draw):
+    tracker, mask = Tracker(), np.zeros((40, 40), bool)
+    mask[:20] = True
+    for frame in range(10):
+        box = square(100 + 2 * frame)
+        tracker.update([found(box, mask=mask)], frame / 30, draw((box, RED)))
+    (track,) = tracker.carry(10 / 30, draw((square(122), RED)))
+    whole = np.zeros((360, 480), bool)
+    cut_out(whole, track.box)[:] = track.mask
+    assert whole[150:170, 122:162].mean() > 0.9
+    assert whole.sum() <= mask.sum()

@@ -14,7 +14,8 @@ from ism_tracker.tracking.imm import ImmFilters
 from ism_tracker.tracking.lifecycle import TrackingMethod
 from ism_tracker.tracking.linking import Pairs
 from ism_tracker.tracking.measurements import Measurements, Occlusion
-from ism_tracker.tracking.target import Snapshot, Target
+from ism_tracker.tracking.snapshot import Snapshot
+from ism_tracker.tracking.target import Target
 from ism_tracker.types.arrays import Array, Image
 
 _MIN_SCORE = 0.01
@@ -31,13 +32,13 @@ class PatchMatcher:
         self._patches = [patches_of(detection, image) for detection in measured.detections]
         self._score = PatchHistory.patch_run if by_runs else PatchHistory.patch_frequency
 
-    def affinity(self, targets: Sequence[Target], motion: ImmFilters) -> Array:
+    def affinity(self, targets: Sequence[Target], motion: ImmFilters, context: Array) -> Array:
         scores = motion.location_probabilities(self._boxes)
         for row, column in np.argwhere(scores > 1e-12).tolist():
             history, patches = targets[row].models.get(PatchHistory), self._patches[column]
             if history and patches and history.codebook == patches.codebook:
                 scores[row, column] *= self._score(history, patches.pieces)
-        return scores - _MIN_SCORE
+        return scores * np.exp(context) - _MIN_SCORE
 
     def learn(self, seen: dict[int, Target], visibility: Sequence[float]) -> None:
         """Add each detection's evidence to its target's, however clear it is."""
@@ -76,6 +77,9 @@ class ThesisMethod(TrackingMethod):
 
     def support(self, measured: Measurements, column: int, occlusion: Occlusion) -> float:
         return 1.0 if self.settings.coast_frames else super().support(measured, column, occlusion)
+
+    def believes(self, target: Target) -> bool:
+        return bool(self.settings.coast_frames) or super().believes(target)
 
     def lives(self, target: Target, stamp: float) -> bool:
         if not self.settings.coast_frames:
