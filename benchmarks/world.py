@@ -11,11 +11,56 @@ from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from benchmarks.common import print_table
 from ism_tracker import Detection, Track, Tracker
 from ism_tracker.demo.room import LABEL, Room, RoomFrame
+from ism_tracker.io.stock import stock_photos
 from ism_tracker.types import boxes
+from ism_tracker.types.arrays import Array
+
+
+class Desk(Room):
+    """Twelve things, large and small, that hide one another on a table. Three are alike.
+
+    The camera walks right round them at arm's length, and glances about, at up to 100 degrees a
+    second. Each side of a thing has a photo of its own.
+    """
+
+    shelf = (-0.8, -0.5, 0.0), (0.8, 0.5, 0.7)
+
+    def __init__(self, seed: int, width: int, height: int, noise: float) -> None:
+        super().__init__(seed, width, height, away=10, noise=noise)
+        random, photos = np.random.default_rng(seed), stock_photos()
+        self.shapes, self._fronts = {}, {}
+        for key, cell in enumerate(random.permutation(15)[:12], 1):
+            extent = random.uniform(0.06, 0.14 if key % 3 or key == 3 else 0.28, 3)
+            tint = np.diag(random.uniform(0.5, 1.1, 3))
+            sides = [
+                cv2.resize(photos[n], (32, 32), interpolation=cv2.INTER_AREA)
+                for n in random.choice(len(photos), 6)
+            ]
+            own = extent, [cv2.transform(side, tint) for side in sides]
+            extent, _ = self.shapes[key] = self.shapes[1] if key in (2, 3) else own
+            place = 0.3 * (np.array(divmod(cell, 3)) - (2, 1)) + random.uniform(-0.04, 0.04, 2)
+            self._fronts[key] = np.array([place[0], place[1] - extent[1] / 2, 0.7 + extent[2] / 2])
+
+    def cartons(self, stamp: float) -> dict[int, Array]:
+        return self._fronts
+
+    def pose(self, stamp: float) -> Array:
+        round_ = 2 * np.pi * stamp / 20
+        glance = np.sin(stamp * np.array([1.1, 2.9, 1.7, 0.8]) + self._phases[:4])
+        pose = np.eye(4)
+        angles = (
+            -2.05 + 0.2 * glance[2],
+            0.1 * glance[3],
+            round_ + 0.8 * glance[0] + 0.2 * glance[1],
+        )
+        pose[:3, :3] = Rotation.from_euler("xyz", angles).as_matrix()
+        pose[:3, 3] = 1.4 * np.sin(round_), -1.15 * np.cos(round_), 1.35
+        return pose
 
 
 @dataclass(frozen=True)
@@ -102,13 +147,19 @@ TROUBLES = {
 }
 
 
-def rows(seeds: int) -> Iterator[list[object]]:
+def frames_of(scene: str, seed: int, noise: float) -> list[RoomFrame]:
+    if scene == "desk":
+        return list(Desk(seed, 320, 240, noise))
+    room = Room(seed, 320, 240, noise=noise)
+    # Nothing is in view for most of the minute, so few of its frames are worth rendering.
+    return [room.frame(n) for n in range(len(room)) if not 120 < n < 990 or n % 15 == 0]
+
+
+def rows(scene: str, seeds: int) -> Iterator[list[object]]:
     outcomes = defaultdict(list)
     for seed in range(seeds):
         for noise in sorted({trouble.noise for trouble in TROUBLES.values()}):
-            room = Room(seed, 320, 240, noise=noise)
-            # Nothing is in view for most of the minute, so few of its frames are worth rendering.
-            frames = [room.frame(n) for n in range(len(room)) if not 120 < n < 990 or n % 15 == 0]
+            frames = frames_of(scene, seed, noise)
             for name, trouble in TROUBLES.items():
                 if trouble.noise == noise:
                     outcomes[name].append(play(frames[:: trouble.stride], trouble, Tracker(), seed))
@@ -131,4 +182,5 @@ def rows(seeds: int) -> Iterator[list[object]]:
 
 if __name__ == "__main__":
     header = ["Objects with one ID of their own", "IDs for each", "Error, cm: median", "95 %"]
-    print_table(["Room", *header], rows(int(sys.argv[1]) if sys.argv[1:] else 10))
+    for scene in ("room", "desk"):
+        print_table([scene, *header], rows(scene, int(sys.argv[1]) if sys.argv[1:] else 5))

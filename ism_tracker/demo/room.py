@@ -50,7 +50,13 @@ class Room:
     Args:
         away: seconds for which the camera has its back to the shelf.
         noise: scales the errors of the poses and the depth; 0 gives the truth.
+
+    Attributes:
+        shapes: by ID, each carton's (3,) extent and the textures of its faces.
     """
+
+    shelf = (-1.8, _SHELF_Y - 0.1, 0.0), (1.8, 2.5, _SHELF_Z)
+    """Its lowest corner and its highest."""
 
     def __init__(
         self,
@@ -67,11 +73,14 @@ class Room:
         self._camera = Camera(matrix, size=(width, height))
         photos = sorted(stock_photos(), key=lambda photo: -np.ptp(photo, axis=2).mean())
         fronts = [_front(photos[index]) for index in random.permutation(5)]
-        self._fronts = [fronts[index] for index in (0, 1, 1, 2, 3, 4)]
+        side = np.full((2, 2, 3), (90, 130, 170), np.uint8)
+        self.shapes = {
+            key: (_CARTON, [fronts[index], *[side] * 5])
+            for key, index in enumerate((0, 1, 1, 2, 3, 4), 1)
+        }
         papers = [photos[index] // 3 + 120 for index in random.choice(range(5, len(photos)), 7)]
         walls = _cuboid(np.array([3.0, 2.5, 2.8]), np.array([-3.0, -3.0, 0]), papers)
-        shelf = np.array([-1.8, _SHELF_Y - 0.1, 0]), np.array([1.8, 2.5, _SHELF_Z])
-        self._furniture = [*walls, *_cuboid(*shelf, [papers[6] // 2] * 6)]
+        self._furniture = [*walls, *_cuboid(*np.array(self.shelf), [papers[6] // 2] * 6)]
         self._phases = random.uniform(0, 2 * np.pi, 6)
         self._drift = random.normal(0, 1, 6)
         self._drift *= np.repeat([0.05, 0.025], 3) / np.linalg.norm(
@@ -136,19 +145,22 @@ class Room:
         nearness = np.zeros((height, width), np.float32)
         for face in self._furniture:
             _paint(camera, face, image, nearness)
-        side = np.full((2, 2, 3), (90, 130, 170), np.uint8)
+        areas = {}
         for key, front in cartons.items():
-            low = front - _CARTON * (0.5, 0, 0.5)
-            for face in _cuboid(low, low + _CARTON, [self._fronts[key - 1], *[side] * 5]):
+            extent, textures = self.shapes[key]
+            low = front - extent * (0.5, 0, 0.5)
+            for face in _cuboid(low, low + extent, textures):
                 if painted := _paint(camera, face, image, nearness):
                     owners[painted[0]][painted[1]] = key
+            corners = camera.from_world(low + extent * np.indices((2, 2, 2)).reshape(3, -1).T)
+            pixels = camera.pixels(corners[:, :2] / np.maximum(corners[:, 2:], 0.01))
+            areas[key] = np.ptp(pixels, axis=0).prod()
         truth = []
         for key, front in cartons.items():
             left, top, across, down = cv2.boundingRect((owners == key).astype(np.uint8))
-            whole = (camera.matrix[0, 0] / camera.from_world(front)[2]) ** 2 * _CARTON[::2].prod()
             if across:
                 box = boxes.as_box((left, top, left + across, top + down))
-                seen = bool(across * down >= _SEEN * whole)
+                seen = bool(across * down >= _SEEN * areas[key])
                 truth.append(Track(key, box, 1.0, LABEL, seen=seen, position=tuple(front.tolist())))
         return image, 1 / np.maximum(nearness, 1e-3), truth
 
@@ -183,9 +195,6 @@ def _cuboid(low: Array, high: Array, textures: Sequence[Image]) -> list[Face]:
     x, y, z = np.diag(high - low)
     corners = low + z, high, low + y + z, low + x + z, low + y + z, low
     edges = (x, -z), (-x, -z), (-y, -z), (y, -z), (x, -y), (x, y)
-    if high[0] < low[0]:
-        corners = tuple(corner + left for corner, (_, left) in zip(corners, edges, strict=True))
-        edges = tuple((top, -left) for top, left in edges)  # type: ignore[assignment]
     faces = (np.array([*edge, corner]) for edge, corner in zip(edges, corners, strict=True))
     return list(zip(faces, textures, strict=False))
 
