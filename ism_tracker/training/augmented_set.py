@@ -11,8 +11,9 @@ import numpy as np
 
 from ism_tracker.detection.calibration import Calibration
 from ism_tracker.detection.hypotheses import Hypotheses, Voter
-from ism_tracker.training.augment import greyed, lacks_colour
+from ism_tracker.training.augment import Augmentation, Augmenter, greyed, lacks_colour
 from ism_tracker.training.dataset import Example, TrainingScene, TrainingSet
+from ism_tracker.training.mirroring import mirrorable_labels
 from ism_tracker.training.negatives import (
     PART,
     STOCK,
@@ -94,7 +95,7 @@ class AugmentedSet:
         examples: with their (n,) `example_labels` and `example_folds`.
         scenes: the user's, then composed ones, then built-in backgrounds; with `scene_folds`.
         backdrops: images that hold no taught object.
-        mirror: whether mirror images count as examples.
+        mirrored: the labels whose mirror images count as examples.
         independent: False when folds had to split one video, so held-out results flatter.
     """
 
@@ -105,8 +106,12 @@ class AugmentedSet:
     scenes: Sequence[TrainingScene]
     scene_folds: Array
     backdrops: Sequence[Image]
-    mirror: bool
+    mirrored: frozenset[str]
     independent: bool
+
+    def augmenter(self, how: Augmentation) -> Augmenter:
+        """Draws views of the examples, on these backdrops."""
+        return Augmenter(how, self.mirrored, self.backdrops)
 
     @cached_property
     def margin(self) -> float:
@@ -187,11 +192,12 @@ def augment_set(training_set: TrainingSet, photos: Sequence[Image], mirror: bool
     ]
     empty = [s.picture for s in training_set.scenes if s.picture.is_background]
     backdrops = stock + [picture.image for picture in empty[: len(stock)]]
+    mirrored = mirrorable_labels(training_set.examples) if mirror else frozenset[str]()
     bare = [example for example in training_set.examples if example.bare]
     chosen = random.permutation(len(bare))[: SYNTHETIC.pasted_crops]
     scenes = [
         *training_set.scenes,
-        *(side_by_side(bare[index], backdrops, mirror, random) for index in chosen),
+        *(side_by_side(bare[index], backdrops, mirrored, random) for index in chosen),
         *(
             decoys(bare[index], empty, backdrops, random)
             for index in np.resize(chosen, SYNTHETIC.decoys * bool(bare)).tolist()
@@ -215,7 +221,7 @@ def augment_set(training_set: TrainingSet, photos: Sequence[Image], mirror: bool
         scenes,
         scene_folds,
         backdrops,
-        mirror,
+        mirrored,
         independent,
     )
 
@@ -232,7 +238,7 @@ def with_scale_negatives(augmented: AugmentedSet, too_large: bool) -> AugmentedS
     if too_large:
         paired = np.resize(surrounded, SYNTHETIC.pairs if len(surrounded) else 0).tolist()
         scenes += [
-            side_by_side(augmented.examples[index], backdrops, augmented.mirror, random)
+            side_by_side(augmented.examples[index], backdrops, augmented.mirrored, random)
             for index in paired
         ]
         scenes += [

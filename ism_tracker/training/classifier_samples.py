@@ -3,28 +3,29 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from ism_tracker.features.pyramid import shrink
 from ism_tracker.recognition.foreground import figure_mask, lone_figure
-from ism_tracker.training.augment import GREY_FRACTION, greyed, random_part
+from ism_tracker.training.augment import (
+    FOR_RECOGNITION,
+    Augmenter,
+    random_part,
+)
 from ism_tracker.training.augmented_set import FOLDS, NEWEST, AugmentedSet
-from ism_tracker.training.dataset import Example
+from ism_tracker.training.dataset import Example, silhouette
 from ism_tracker.types import boxes as geometry
-from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.arrays import Image
 from ism_tracker.types.boxes import cut_out
 
 UNKNOWN, MISFRAMED = -1, -2
 """In place of a label: a negative, and a crop that holds part of an example, or two."""
 VIEWS_OF_AN_EXAMPLE = 8
 MIN_NEGATIVES, NEGATIVE_FRACTION, PAIR_FRACTION = 200, 0.12, 0.08
-REPAINTED_FRACTION, PLAIN_FRACTION = 0.8, 0.75
-EDGE_ERROR, EDGE_BIAS, TURN_DEGREES = 0.04, 0.015, 4.0
-NOISE = 14
-"""The widest range of the noise that is added, in grey levels."""
+EDGE_ERROR, EDGE_BIAS = 0.04, 0.015
 _AWAY = 0.25
 _BLOB_SIDE, _PAIR_SIZE = 96, 80
 
@@ -41,114 +42,82 @@ class Sample:
 def draw_crops(augmented: AugmentedSet, budget: int) -> Iterator[Sample]:
     """About `budget` views of the examples at most, then misframed ones, then negatives."""
     random = np.random.default_rng(0)
-    count = len(augmented.examples)
+    count, augmenter = len(augmented.examples), augmented.augmenter(FOR_RECOGNITION)
     order = np.append(np.arange(count)[-NEWEST:], random.permutation(max(count - NEWEST, 0)))
     views = np.bincount(np.resize(order, min(budget, VIEWS_OF_AN_EXAMPLE * count)), minlength=count)
-    masked: list[tuple[_Subject, int]] = []
+    masked: list[tuple[Example, int]] = []
     for index in np.flatnonzero(views).tolist():
         label, fold = augmented.example_labels[index], augmented.example_folds[index]
-        subject = _Subject.of(augmented.examples[index])
-        if subject.mask is not None:
+        subject = _outlined(augmented.examples[index])
+        if subject.instance.mask is not None:
             masked.append((subject, fold))
-        endless = _views(subject, augmented, random)
-        yield from (Sample(crop, label, fold) for crop in itertools.islice(endless, views[index]))
+        crops = _views(subject, views[index], augmenter, random)
+        yield from (Sample(crop, label, fold) for crop in crops)
     for _ in range(round(PAIR_FRACTION * views.sum() * len(masked) / np.count_nonzero(views))):
         (first, fold), (second, _) = (masked[i] for i in random.integers(len(masked), size=2))
-        yield Sample(_pair([first, second], augmented, random), MISFRAMED, fold)
-        yield Sample(_fragment(first, augmented, random), MISFRAMED, fold)
+        yield Sample(_pair([first, second], augmenter, random), MISFRAMED, fold)
+        yield Sample(_fragment(first, augmenter, random), MISFRAMED, fold)
     yield from _backgrounds(augmented)
     negatives = max(round(NEGATIVE_FRACTION * views.sum()), MIN_NEGATIVES)
     yield from itertools.islice(_negatives(augmented, random), negatives)
 
 
-@dataclass(frozen=True, eq=False)
-class _Subject:
-    """An example's image, with the object's (4,) box and, if known, a mask of the image's size."""
-
-    image: Image
-    box: Array
-    mask: Array | None
-
-    @classmethod
-    def of(cls, example: Example) -> "_Subject":
-        image, box = example.picture.image, np.array(example.instance.box)
-        if example.instance.mask is not None:
-            mask = np.zeros(image.shape[:2], bool)
-            cut_out(mask, box)[:] = example.instance.mask
-            return cls(image, box, mask)
-        if example.bare and (figures := lone_figure(image)):
-            return cls(image, figures.boxes[0], figure_mask(image, figures))
-        return cls(image, box, None)
+def _outlined(example: Example) -> Example:
+    """A loose crop of one figure on a plain background gets that figure's box and mask."""
+    image = example.picture.image
+    if example.instance.mask is None and example.bare and (figures := lone_figure(image)):
+        box = geometry.as_box(figures.boxes[0])
+        instance = replace(
+            example.instance, box=box, mask=cut_out(figure_mask(image, figures), box)
+        )
+        return replace(example, picture=replace(example.picture, instances=(instance,)))
+    return example
 
 
 def _views(
-    subject: _Subject, augmented: AugmentedSet, random: np.random.Generator
+    example: Example, count: int, augmenter: Augmenter, random: np.random.Generator
 ) -> Iterator[Image]:
-    """The object as it is, and then mirrored, moved, greyed and on other backgrounds."""
-    yield cut_out(subject.image, subject.box)
-    for turn in itertools.count(1):
-        view = subject.image
-        if subject.mask is not None and random.random() < REPAINTED_FRACTION:
-            view = _repainted(view, subject.mask, augmented, random)
-        view = _jittered(view, subject.box, random)
-        view = cv2.flip(view, 1) if augmented.mirror and turn % 2 else view
-        yield greyed(view) if random.random() < GREY_FRACTION else view
+    """The object as it is, and then augmented, in boxes with the errors of a detector's."""
+    box = np.array(example.instance.box)
+    yield cut_out(example.picture.image, box)
+    extents = geometry.extents(box)
+    width, height = np.ceil(1.3 * extents).astype(int).tolist()
+    tiles, boxes, _ = augmenter.draw(
+        example, count - 1, float(geometry.sizes(box)), 0, (width, height), random
+    )
+    errors = random.normal(EDGE_BIAS, EDGE_ERROR, boxes.shape)
+    errors = np.minimum(errors, 0) if example.bare else errors
+    yield from map(cut_out, tiles, boxes + errors * np.append(-extents, extents))
 
 
-def _fragment(subject: _Subject, augmented: AugmentedSet, random: np.random.Generator) -> Image:
+def _fragment(subject: Example, augmenter: Augmenter, random: np.random.Generator) -> Image:
     """One side or corner of an object, as a cut through it would give."""
-    assert subject.mask is not None
-    extent = geometry.extents(subject.box)
+    box = np.array(subject.instance.box)
+    extent = geometry.extents(box)
     fractions = random.permutation([random.uniform(0.3, 0.55), random.choice([0.6, 1, 1])])
-    corner = subject.box[:2] + random.integers(2, size=2) * (1 - fractions) * extent
+    corner = box[:2] + random.integers(2, size=2) * (1 - fractions) * extent
     box = np.append(corner, corner + fractions * extent)
-    return _repainted(cut_out(subject.image, box), cut_out(subject.mask, box), augmented, random)
+    image, mask = (cut_out(each, box) for each in (subject.picture.image, silhouette(subject)))
+    return augmenter.on_backdrop(image, mask, random)
 
 
-def _pair(subjects: list[_Subject], augmented: AugmentedSet, random: np.random.Generator) -> Image:
+def _pair(subjects: list[Example], augmenter: Augmenter, random: np.random.Generator) -> Image:
     """Two objects that touch, as outlining would box them."""
     angle = random.uniform(0, 2 * math.pi)
     apart = _PAIR_SIZE * random.uniform(0.3, 0.5) * np.array([math.cos(angle), math.sin(angle)])
     extent = (3 * _PAIR_SIZE,) * 2
     image, mask = np.zeros((*extent, 3), np.uint8), np.zeros(extent, np.uint8)
     for subject, offset in zip(subjects, (apart, -apart), strict=True):
-        assert subject.mask is not None
-        zoom = _PAIR_SIZE * random.uniform(0.8, 1.2) / geometry.sizes(subject.box)
-        shift = 1.5 * _PAIR_SIZE + offset - zoom * geometry.centres(subject.box)
+        box = np.array(subject.instance.box)
+        zoom = _PAIR_SIZE * random.uniform(0.8, 1.2) / geometry.sizes(box)
+        shift = 1.5 * _PAIR_SIZE + offset - zoom * geometry.centres(box)
         warp = np.column_stack([zoom * np.eye(2), shift])
-        placed = cv2.warpAffine(subject.mask.astype(np.uint8), warp, extent)
-        cv2.copyTo(cv2.warpAffine(subject.image, warp, extent), placed, image)
+        placed = cv2.warpAffine(silhouette(subject).astype(np.uint8), warp, extent)
+        cv2.copyTo(cv2.warpAffine(subject.picture.image, warp, extent), placed, image)
         mask |= placed
     left, top, width, height = cv2.boundingRect(mask)
     window = np.s_[top : top + height, left : left + width] if width else np.s_[:]
-    return _repainted(image[window], mask[window], augmented, random)
-
-
-def _jittered(image: Image, box: Array, random: np.random.Generator) -> Image:
-    moves = random.normal(EDGE_BIAS, EDGE_ERROR, 4) * (-1, -1, 1, 1)
-    box = geometry.clip(box + moves * np.tile(geometry.extents(box), 2), *image.shape[1::-1])
-    warp = cv2.getRotationMatrix2D(
-        geometry.centres(box).tolist(), random.normal(0, TURN_DEGREES), 1
-    )
-    warp[:, 2] -= box[:2]
-    extent = [max(round(side), 1) for side in geometry.extents(box)]
-    return cv2.warpAffine(image, warp, extent, borderMode=cv2.BORDER_REPLICATE)
-
-
-def _repainted(
-    image: Image, mask: Array, augmented: AugmentedSet, random: np.random.Generator
-) -> Image:
-    if random.random() < PLAIN_FRACTION:
-        colour = random.uniform(10, 245) + random.normal(0, random.uniform(0, 40), 3)
-        backdrop = cv2.add(np.zeros_like(image), (*colour.tolist(), 0))
-    else:
-        backdrop = random_part(augmented.backdrops, image.shape[1::-1], random)
-    opacity = cv2.GaussianBlur(mask.astype(np.float32), (3, 3), 0.8)
-    # A mask's rim has the colour of the old background.
-    opacity = np.maximum(2 * opacity - 1, 0) if random.random() < 0.7 else opacity
-    noise = random.random(image.shape, np.float32) - 0.5
-    painted = cv2.blendLinear(image, backdrop, opacity, 1 - opacity)
-    return cv2.add(painted, noise * random.uniform(0, NOISE), dtype=cv2.CV_8U)
+    return augmenter.on_backdrop(image[window], mask[window], random)
 
 
 def _backgrounds(augmented: AugmentedSet) -> Iterator[Sample]:
@@ -177,17 +146,19 @@ def _negatives(augmented: AugmentedSet, random: np.random.Generator) -> Iterator
         if scene.picture.complete and max(each.max(initial=0) for each in shared) < _AWAY:
             yield Sample(cut_out(scene.picture.image, box), UNKNOWN, augmented.scene_folds[index])
         if random.random() < 0.3:
-            yield Sample(_blob(augmented, random), UNKNOWN, index % FOLDS)
+            yield Sample(
+                _blob(augmented.augmenter(FOR_RECOGNITION), random), UNKNOWN, index % FOLDS
+            )
 
 
-def _blob(augmented: AugmentedSet, random: np.random.Generator) -> Image:
+def _blob(augmenter: Augmenter, random: np.random.Generator) -> Image:
     """So that standing out from a plain background is no sign of a taught object."""
     side = int(random.integers(_BLOB_SIDE // 2, 3 * _BLOB_SIDE))
-    texture = shrink(random_part(augmented.backdrops, (side, side), random), _BLOB_SIDE, _BLOB_SIDE)
+    texture = shrink(random_part(augmenter.backdrops, (side, side), random), _BLOB_SIDE, _BLOB_SIDE)
     corners = int(random.integers(4, 14))
     angles = 2 * math.pi * (np.arange(corners) + random.random()) / corners
     reach = random.uniform(random.uniform(0.3, 0.9), 1, (corners, 1)) * random.uniform(0.5, 1, 2)
     outline = _BLOB_SIDE / 2 * (1 + reach * np.stack([np.cos(angles), np.sin(angles)], axis=1))
     mask = cv2.fillPoly(np.zeros(texture.shape[:2], np.uint8), [outline.astype(np.int32)], 1)
     box = np.append(outline.min(axis=0), outline.max(axis=0))
-    return cut_out(_repainted(texture, mask, augmented, random), box)
+    return cut_out(augmenter.on_backdrop(texture, mask, random), box)

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ism_tracker.detection.hypotheses import Parts, Voter
+from ism_tracker.detection.hypotheses import Hypotheses, Parts, Voter
 from ism_tracker.masks.bottom_up import SIDE, Cues, RefinementStage, coarse, framed
 from ism_tracker.masks.segmenter import Segmenter
 from ism_tracker.masks.top_down import GRID, FigureVotes, PlacedParts
-from ism_tracker.training.augment import blend_into, random_part
+from ism_tracker.training.augment import FOR_MASKS
 from ism_tracker.training.augmented_set import AugmentedSet
-from ism_tracker.training.dataset import Example, silhouette
+from ism_tracker.training.dataset import silhouette
 from ism_tracker.training.solvers import principal_axes, ridge
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array, Image
 
-_CONTEXT, _SMALLEST, _TURN = 0.3, (0.8, 1.0), 2.0
+_CONTEXT, _SHIFT, _SMALLEST = 0.3, 0.2, (0.8, 1.0)
 _CANDIDATES, _FOUND = 4, 0.55
 
 
@@ -40,55 +40,6 @@ class SegmenterTraining:
 
 
 SEGMENTER = SegmenterTraining()
-
-
-@dataclass(frozen=True, eq=False)
-class DetectedExample:
-    """One view of an example, with the voter's best hypothesis for it.
-
-    Attributes:
-        image: the view.
-        figure: (height, width) float32 fraction of each pixel that the object's mask or box covers.
-        box: (4,) of the hypothesis, or of the object if the voter missed it.
-        parts: of the hypothesis; none if the voter missed it.
-    """
-
-    image: Image
-    figure: Array
-    box: Array
-    parts: Parts
-
-
-def detect_example(
-    example: Example,
-    voter: Voter,
-    backdrops: Sequence[Image],
-    flipped: bool,
-    random: np.random.Generator,
-) -> DetectedExample:
-    """Show the voter an example, slightly turned and at a random phase of its pyramid."""
-    source, box = example.picture.image, np.array(example.instance.box)
-    size = float(geometry.sizes(box))
-    extent = np.ceil(geometry.extents(box) + 2 * _CONTEXT * size)
-    linear = cv2.getRotationMatrix2D((0, 0), random.normal(0, _TURN), 1)[:, :2]
-    linear[:, 0] *= -1 if flipped else 1
-    centre = extent / 2 + random.uniform(-0.1, 0.1, 2) * size
-    warp = np.column_stack([linear, centre - 0.5 - linear @ (geometry.centres(box) - 0.5)])
-    shape = (int(extent[0]), int(extent[1]))
-    if example.bare:
-        backdrop = random_part(backdrops, shape, random)
-        image = blend_into(backdrop, source, example.instance.mask, warp, size)
-    else:
-        image = cv2.warpAffine(source, warp, shape, borderMode=cv2.BORDER_REPLICATE)
-    figure = cv2.warpAffine(silhouette(example), warp, shape)
-    box = geometry.from_centres(centre, geometry.extents(box))
-    found = voter.hypotheses(image, size * random.uniform(*_SMALLEST), _CANDIDATES)
-    near = np.flatnonzero(geometry.iou(box[None], found.boxes)[0] > _FOUND)
-    if not len(near):
-        nothing = Parts(np.empty(0, int), np.empty((0, 2)), np.empty(0), np.empty(0))
-        return DetectedExample(image, figure, box, nothing)
-    best = int(near[found.margins[near].argmax()])
-    return DetectedExample(image, figure, found.boxes[best], found.parts(best))
 
 
 _BATCH, _RATE, _DECAY = 512, 0.04, 1e-4
@@ -167,16 +118,32 @@ def _frames(
         if len(examples)
         else 0
     )
-    frames = []
-    for turn, index in enumerate(np.resize(random.permutation(examples), count).tolist()):
-        flipped = augmented.mirror and (turn // len(examples) + index) % 2 == 1
-        seen = detect_example(
-            augmented.examples[index], voter, augmented.backdrops, flipped, random
+    augmenter, frames = augmented.augmenter(FOR_MASKS), []
+    for index in np.resize(random.permutation(examples), count).tolist():
+        example = augmented.examples[index]
+        box = np.array(example.instance.box)
+        size = float(geometry.sizes(box))
+        width, height = np.ceil(geometry.extents(box) + 2 * _CONTEXT * size).astype(int).tolist()
+        (image,), (box,), (warp,) = augmenter.draw(
+            example, 1, size, _SHIFT * size, (width, height), random
         )
-        placed = PlacedParts.of(seen.parts, seen.box, voter.entry_count)
-        crop, figure = framed(seen.image, seen.box), framed(seen.figure, seen.box)
-        frames.append(_MaskSample(index, placed, crop, figure))
+        # A random smallest size shows the example at a random phase of the voter's pyramid.
+        box, parts = _best_on(
+            box, voter.hypotheses(image, size * random.uniform(*_SMALLEST), _CANDIDATES)
+        )
+        figure = cv2.warpAffine(silhouette(example), warp, (width, height))
+        placed = PlacedParts.of(parts, box, voter.entry_count)
+        frames.append(_MaskSample(index, placed, framed(image, box), framed(figure, box)))
     return frames
+
+
+def _best_on(box: Array, found: Hypotheses) -> tuple[Array, Parts]:
+    """The box and parts of the best hypothesis on an object, or its own (4,) box and none."""
+    near = np.flatnonzero(geometry.iou(box[None], found.boxes)[0] > _FOUND)
+    if not len(near):
+        return box, Parts(np.empty(0, int), np.empty((0, 2)), np.empty(0), np.empty(0))
+    best = int(near[found.margins[near].argmax()])
+    return found.boxes[best], found.parts(best)
 
 
 def _learn(frames: Sequence[_MaskSample]) -> Segmenter:

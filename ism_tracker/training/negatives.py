@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import cv2
 import numpy as np
@@ -51,7 +51,10 @@ _CLOSE_UP, _DECOY, _DECOY_GAP = 96, 48, 16
 
 
 def side_by_side(
-    example: Example, backdrops: Sequence[Image], mirror: bool, random: np.random.Generator
+    example: Example,
+    backdrops: Sequence[Image],
+    mirrored: Collection[str],
+    random: np.random.Generator,
 ) -> TrainingScene:
     """An object twice, side by side, with room around.
 
@@ -64,7 +67,7 @@ def side_by_side(
     size = math.sqrt(width * height)
     image = random_part(backdrops, (round(2.7 * width), round(height + size)), random)
     image = greyed(image) if is_grey(crop) else image
-    instances = []
+    instances, mirror = [], instance.label in mirrored
     for left, flipped in ((0.25 * width, False), (random.uniform(1.2, 1.45) * width, mirror)):
         warp = np.array([[-1, 0, left + width - 1] if flipped else [1, 0, left], [0, 1, size / 2]])
         image = blend_into(image, crop, instance.mask, warp, size)

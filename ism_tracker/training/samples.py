@@ -10,7 +10,7 @@ from ism_tracker.detection.box_regression import apply_deltas, box_deltas, with_
 from ism_tracker.detection.voting import VoteWindow
 from ism_tracker.features.codebook import DenseCodebook
 from ism_tracker.features.pyramid import Sampling
-from ism_tracker.training.augment import Augmenter, random_part
+from ism_tracker.training.augment import FOR_DETECTION, random_part
 from ism_tracker.training.augmented_set import AugmentedSet
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array, Image
@@ -72,14 +72,12 @@ def typical_views(
     augmented: AugmentedSet, sampling: Sampling, side: int, random: np.random.Generator
 ) -> Image:
     """A vertical strip of square views of the objects and of their scenes, to fit a codebook to."""
-    augmenter = Augmenter(sampling.size, sampling.stride, augmented.mirror, augmented.backdrops)
+    augmenter = augmented.augmenter(FOR_DETECTION)
+    tile = sampling.size, sampling.stride, (side, side)
     examples = np.resize(random.permutation(len(augmented.examples)), 60).tolist()
     scenes = [scene.picture.image for scene in augmented.scenes]
     return np.vstack(
-        [
-            augmenter.draw(augmented.examples[index], 1, (side, side), random)[0][0]
-            for index in examples
-        ]
+        [augmenter.draw(augmented.examples[index], 1, *tile, random)[0][0] for index in examples]
         + [random_part(scenes, (side, side), random) for _ in range(40)]
     )
 
@@ -152,12 +150,13 @@ def _measure(
         2 * max(reach, math.ceil(0.7 * side / stride)) + 1
         for reach, side in zip(window.reach[::-1], extent, strict=True)
     )
-    augmenter = Augmenter(size, stride, augmented.mirror, augmented.backdrops)
+    augmenter = augmented.augmenter(FOR_DETECTION)
+    tile = size, stride, (columns * stride, rows * stride)
     drawn = [
-        augmenter.draw(augmented.examples[index], count, (columns * stride, rows * stride), random)
+        augmenter.draw(augmented.examples[index], count, *tile, random)
         for index, count in zip(*np.unique(examples, return_counts=True), strict=True)
     ]
-    tiles, boxes = map(np.concatenate, zip(*drawn, strict=True))
+    tiles, boxes, _ = map(np.concatenate, zip(*drawn, strict=True))
     canvas = tiles.reshape(-1, columns * stride, 3)
     cells = codebook.encode(canvas)
     tops = np.arange(len(tiles)) * rows

@@ -55,9 +55,10 @@ def object_patches(augmented: AugmentedSet, extents: Array, corners: str) -> Obj
     random = np.random.default_rng(0)
     found = []
     for label, extent in enumerate(extents):
+        mirror = augmented.labels[label] in augmented.mirrored
         room = MAX_PATCHES // len(extents)
         for index in random.permutation(np.flatnonzero(augmented.example_labels == label)):
-            views = list(_views(augmented.examples[index], extent, corners, augmented.mirror))
+            views = list(_views(augmented.examples[index], extent, corners, mirror))
             found += [(*view, np.full(len(view[0]), index)) for view in views]
             room -= sum(len(patches) for patches, _ in views)
             if room <= 0:
