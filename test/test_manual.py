@@ -16,7 +16,7 @@ import pytest
 from ism_tracker import Detector, teach
 from ism_tracker.cli.main import main
 from ism_tracker.io.config import read_config
-from ism_tracker.io.video_writing import open_video
+from ism_tracker.io.video import open_video
 from ism_tracker.settings.detector import DetectorSettings
 
 ROOT = Path(__file__).parents[1]

@@ -3,7 +3,7 @@
 import argparse
 import logging
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ism_tracker.types.errors import InputError
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+TITLE = "Drag a box around the object"
+_PAUSE = 0.03
 CENTRE = ("centre", "center")
 SECONDS_TO_GET_READY = 3.0
 """A camera's first frames are dark, and the user's hand is still on the keyboard."""
@@ -33,8 +35,6 @@ def first_box(text: str | None, frames: Iterator["Frame"], is_live: bool) -> tup
     typed = None if text is None or text in CENTRE else _parse(text)
     frame = next(frames)
     if text is None:
-        from ism_tracker.cli.dragging import drag_box
-
         return drag_box(frame, _until_chosen(frames) if is_live else iter(()))
     if is_live:
         where = "in the box" if typed else "in the middle of the view"
@@ -48,6 +48,48 @@ def first_box(text: str | None, frames: Iterator["Frame"], is_live: bool) -> tup
     box = held_box(frame.image)
     logger.info("Took the box %.0f,%.0f,%.0f,%.0f.", *box)
     return frame, box
+
+
+def drag_box(frame: "Frame", live: Iterator["Frame"]) -> tuple["Frame", "Box"]:
+    """Show a frame, and then the live ones, until a box is dragged. Gives the frame then shown."""
+    # The window is Matplotlib's, as OpenCV may have none.
+    from matplotlib import pyplot
+    from matplotlib.widgets import RectangleSelector
+
+    from ism_tracker.following.long_term import SMALLEST_SIDE
+    from ism_tracker.types import boxes
+
+    height, width = frame.image.shape[:2]
+    figure = pyplot.figure(TITLE, figsize=(9, min(9 * height / width, 8)))
+    try:
+        if figure.canvas.required_interactive_framework is None:
+            raise InputError(
+                "there is no display to drag a box on (or Python has no Tk or Qt): "
+                "give --box LEFT,TOP,RIGHT,BOTTOM or --box centre"
+            )
+        axes = figure.add_axes((0, 0, 1, 1))
+        axes.set_axis_off()
+        shown = axes.imshow(frame.image[..., ::-1], extent=(0, width, height, 0))
+        dragged: list[Box] = []
+
+        def take(*_: Any) -> None:
+            left, right, top, bottom = selector.extents
+            if min(right - left, bottom - top) >= SMALLEST_SIDE:
+                dragged.append(boxes.as_box((left, top, right, bottom)))
+
+        selector = RectangleSelector(axes, take, props={"edgecolor": "lime", "fill": False})
+        pyplot.show(block=False)
+        while not dragged:
+            if not pyplot.fignum_exists(figure.number):
+                raise InputError("the window was closed before a box was dragged")
+            if later := next(live, None):
+                frame = later
+                shown.set_data(frame.image[..., ::-1])
+                figure.canvas.draw_idle()
+            figure.canvas.start_event_loop(_PAUSE)
+        return frame, dragged[0]
+    finally:
+        pyplot.close(figure)
 
 
 def _until_chosen(frames: Iterator["Frame"]) -> Iterator["Frame"]:

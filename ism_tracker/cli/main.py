@@ -5,8 +5,12 @@ import io
 import logging
 import os
 import pkgutil
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 
@@ -41,18 +45,43 @@ def _add_commands(parser: argparse.ArgumentParser, package: ModuleType) -> None:
             command.set_defaults(run=module.run)
 
 
+@contextmanager
+def _ending_in_order() -> Iterator[None]:
+    """Let SIGTERM and SIGHUP unwind the stack as Ctrl-C does, so that no unfinished file stays."""
+    command = os.getpid()
+
+    def end(number: int, _: object) -> None:
+        if os.getpid() != command:  # A forked worker has nothing to clear away.
+            os._exit(128 + number)
+        signal.signal(number, signal.SIG_IGN)
+        raise SystemExit(128 + number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [one for one in numbers if is_main and signal.getsignal(one) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, end)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
-    # NumPy reads this as it loads; cores/blas.py says why.
+    # NumPy reads this as it loads; parallel.py says why.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file name need not be valid text.
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.filterwarnings("ignore", module="PIL")  # It reads headers only, and frets over EXIF.
     logging.basicConfig(format="%(message)s")
     logging.getLogger("ism_tracker").setLevel(logging.INFO)
     try:
-        arguments.run(arguments)
+        with _ending_in_order():
+            arguments.run(arguments)
     except BrokenPipeError:
         # Python flushes standard output once more as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

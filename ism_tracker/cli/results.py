@@ -2,12 +2,16 @@
 
 import argparse
 import sys
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from ism_tracker.types.errors import InputError
+
 if TYPE_CHECKING:
     from ism_tracker.io.frames import FrameSource
+    from ism_tracker.io.outputs import OutputKind
     from ism_tracker.io.sinks import Sink
 
 SCREEN = Path("-")
@@ -38,13 +42,22 @@ class Results(ExitStack):
         drawn: takes the drawn frames, if they were asked for and `open` was called.
     """
 
-    def __init__(self, lines: Path | None, out: Path | None, *others: Path | None) -> None:
+    def __init__(
+        self, lines: "Mapping[OutputKind, Path | None]", out: Path | None, *others: Path | None
+    ) -> None:
+        """`lines` has the file for each kind of line. With no output, the first is printed."""
         super().__init__()
-        self.printed = lines == SCREEN or not any((lines, out, *others))
-        self._file, self._out = None if self.printed else lines, out
-        self.files = [file for file in (self._file, out, *others) if file]
+        self._paths = {kind: path for kind, path in lines.items() if path}
+        if not any((self._paths, out, *others)):
+            self._paths = {next(iter(lines)): SCREEN}
+        if list(self._paths.values()).count(SCREEN) > 1:
+            raise InputError("only one kind of line can be printed; name a file for the other")
+        self.printed = SCREEN in self._paths.values()
+        self.files = [file for file in (*self._paths.values(), out, *others) if file]
+        self.files = [file for file in self.files if file != SCREEN]
         self.drawn: Sink | None = None
-        self._lines: TextIO | None = sys.stdout if self.printed else None
+        self._out, self._first_kind = out, next(iter(lines))
+        self._streams: dict[OutputKind, TextIO] = {}
         self._is_live = False
 
     def open(self, source: "FrameSource") -> None:
@@ -53,15 +66,16 @@ class Results(ExitStack):
         from ism_tracker.io.sinks import open_sink
 
         self._is_live = source.is_live
-        if self._file:
-            self._lines = self.enter_context(atomic_text(self._file))
+        for kind, path in self._paths.items():
+            stream = sys.stdout if path == SCREEN else self.enter_context(atomic_text(path, kind))
+            self._streams[kind] = stream
         if self._out:
             self.drawn = self.enter_context(open_sink(self._out, source))
 
-    def write(self, line: str) -> None:
-        """Add a line, unless only pictures were asked for."""
-        if self._lines:
-            print(line, file=self._lines, flush=self._is_live)
+    def write(self, line: str, kind: "OutputKind | None" = None) -> None:
+        """Add a line of the first kind, or of this one, if such lines were asked for."""
+        if stream := self._streams.get(kind or self._first_kind):
+            print(line, file=stream, flush=self._is_live)
 
     @property
     def receipt(self) -> str:

@@ -85,20 +85,22 @@ def open_input(
 
 
 def frames_of(source: "FrameSource", *, quiet: bool = False) -> Iterator["Frame"]:
-    """The frames, under a progress bar unless `quiet`. Ctrl-C ends a camera's stream in order."""
+    """The frames, with a progress bar unless `quiet`. A signal ends a camera's stream in order."""
     frames = iter(source) if quiet else with_progress(source, source.count, "frame")
     if not source.is_live:
         yield from frames
         return
     stopped = threading.Event()
-    previous = signal.signal(signal.SIGINT, lambda *_: stopped.set())
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    previous = {number: signal.signal(number, lambda *_: stopped.set()) for number in numbers}
     try:
         for frame in frames:
             yield frame
             if stopped.is_set():
                 return
     finally:
-        signal.signal(signal.SIGINT, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 def with_progress(items: Iterable[Item], count: int | None, unit: str) -> Iterator[Item]:

@@ -10,13 +10,20 @@ from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 from ism_tracker.io.bags.reading import bag_clip, is_bag
-from ism_tracker.io.clips import DEFAULT_RATE, Clip, Shot
 from ism_tracker.io.folders import PathLike, existing, list_files
-from ism_tracker.io.images import is_image, list_images, read_image
+from ism_tracker.io.images import is_image, list_images, read_pixels
 from ism_tracker.io.mot import is_sequence, read_sequence_info
 from ism_tracker.io.outputs import DamagedStreamError
+from ism_tracker.io.pixels import ToneMapper
 from ism_tracker.io.text import number
-from ism_tracker.io.video import VIDEO_SUFFIXES, camera_clip, video_clip
+from ism_tracker.io.video import (
+    DEFAULT_RATE,
+    VIDEO_SUFFIXES,
+    Clip,
+    RawFrame,
+    camera_clip,
+    video_clip,
+)
 from ism_tracker.parallel import MAX_DECODERS, in_order, read_ahead
 from ism_tracker.types.errors import InputError
 from ism_tracker.types.pictures import Frame
@@ -59,21 +66,21 @@ class FrameSource:
     def _frames(self) -> Generator[Frame, None, None]:
         good, damaged, first_damage = 0, 0, ""
         elapsed, previous = 0.0, math.inf
-        for frame_number, (name, shot) in enumerate(self._shots(), 1):
-            if isinstance(shot, InputError):
+        for frame_number, (name, raw) in enumerate(self._raw_frames(), 1):
+            if isinstance(raw, InputError):
                 damaged += 1
                 if damaged == 1:
-                    first_damage = str(shot)
+                    first_damage = str(raw)
                 elif damaged <= _DAMAGED_FRAMES_NAMED:
-                    logger.warning("%s", shot)
+                    logger.warning("%s", raw)
                 continue
             forced = self._forced_rate and not self.is_live
-            stamp = (frame_number - 1) / self.rate if forced else shot.stamp
+            stamp = (frame_number - 1) / self.rate if forced else raw.stamp
             elapsed, previous = elapsed + max(stamp - previous, 0), stamp
             if elapsed >= self._seconds - 1e-6:
                 break
             good += 1
-            yield Frame(shot.image, stamp, frame_number, shot.name or name)
+            yield Frame(raw.samples, stamp, frame_number, raw.name or name)
         if damaged > 1:
             first_damage += f" (and {damaged - 1} more)"
         if not good:
@@ -81,11 +88,14 @@ class FrameSource:
         if damaged:
             raise DamagedStreamError(f"{first_damage}; the results of {good} good frames are kept")
 
-    def _shots(self) -> Iterator[tuple[str, Shot | InputError]]:
+    def _raw_frames(self) -> Iterator[tuple[str, RawFrame | InputError]]:
         for clip in self._clips:
+            to_bgr = ToneMapper()
             try:
-                for index, shot in enumerate(clip.read(), 1):
-                    yield f"{clip.name}#{index}", shot
+                for index, raw in enumerate(clip.read(), 1):
+                    if isinstance(raw, RawFrame):
+                        raw = raw._replace(samples=to_bgr(raw.samples))
+                    yield f"{clip.name}#{index}", raw
             except InputError as error:
                 yield clip.name, error
 
@@ -147,14 +157,16 @@ def _list_videos(folder: Path) -> list[Path]:
 
 
 def _image_clip(files: Sequence[Path], root: PathLike, rate: float) -> Clip:
-    def shot(index: int) -> Shot | InputError:
+    def raw(index: int) -> RawFrame | InputError:
         try:
-            return Shot(read_image(files[index]), index / rate, os.path.relpath(files[index], root))
+            return RawFrame(
+                read_pixels(files[index]), index / rate, os.path.relpath(files[index], root)
+            )
         except InputError as error:
             return error
 
-    def read() -> Iterator[Shot | InputError]:
-        return (each for _, each in in_order(shot, range(len(files)), MAX_DECODERS))
+    def read() -> Iterator[RawFrame | InputError]:
+        return (each for _, each in in_order(raw, range(len(files)), MAX_DECODERS))
 
     return Clip(str(root), read, len(files), rate, tuple(files), is_video=False)
 

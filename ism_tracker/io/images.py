@@ -1,14 +1,15 @@
 """Image files."""
 
-import struct
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
 
 from ism_tracker.io.folders import PathLike, existing, list_files
-from ism_tracker.io.limits import check_image_size
-from ism_tracker.io.outputs import atomic_path
+from ism_tracker.io.outputs import OutputKind, atomic_path, without_outputs
+from ism_tracker.io.pixels import over_grey, to_bgr
 from ism_tracker.io.text import naming
 from ism_tracker.types.arrays import Array, Image
 from ism_tracker.types.errors import InputError
@@ -20,10 +21,26 @@ IMAGE_SUFFIXES = JPEG_SUFFIXES | {
     *(".pgm", ".ppm", ".pbm", ".pnm"),
 }
 
-UPRIGHT = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
-_JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_JPEG_SCAN_MARKER = 0xDA
-_TWELVE_BITS = 4096
+MAX_PIXELS = 250_000_000
+UPRIGHT = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "PPM", "WEBP", "JPEG2000", "AVIF")
+_ORIENTATION_TAG = 0x0112
+
+
+class _Header(NamedTuple):
+    pixels: int = 0
+    length: int = 0
+    is_transparent: bool = False
+
+
+def check_image_size(width: int, height: int) -> None:
+    """Refuse an image that is empty or too large."""
+    if width <= 0 or height <= 0:
+        raise InputError(f"the image is empty: its size is {width}x{height}")
+    if width * height > MAX_PIXELS:
+        raise InputError(
+            f"the image is {width}x{height}, over the limit of {MAX_PIXELS // 10**6} megapixels"
+        )
 
 
 def is_image(path: Path) -> bool:
@@ -32,34 +49,54 @@ def is_image(path: Path) -> bool:
 
 
 def list_images(folder: PathLike) -> list[Path]:
-    """The images in and below a folder, in natural order."""
-    return [path for path in list_files(folder) if is_image(path)]
+    """The images in and below a folder, in natural order, without those that we drew there."""
+    return without_outputs(filter(is_image, list_files(folder)))
 
 
 def read_image(path: PathLike) -> Image:
-    """Any grey, colour, 16-bit or alpha image as 8-bit BGR, turned upright by its EXIF tag."""
-    return to_eight_bits(read_pixels(path, UPRIGHT))
+    """An image of any depth and channels as 8-bit BGR, turned upright by its EXIF tag."""
+    return to_bgr(read_pixels(path))
 
 
-def read_pixels(path: PathLike, flags: int) -> Array:
-    """An image as OpenCV's `IMREAD_` flags ask for it."""
-    data = existing(path).read_bytes()
-    with naming(path):
-        return decode_pixels(data, flags)
+def read_pixels(path: PathLike, flags: int | None = None) -> Array:
+    """Upright grey or BGR samples in the file's own depth, or what `IMREAD_` flags ask for."""
+    try:
+        with existing(path).open("rb") as file, naming(path):
+            return _decode(file, flags)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
 
 
-def decode_pixels(data: bytes, flags: int) -> Array:
-    """The bytes of an image file as OpenCV's `IMREAD_` flags ask for them."""
+def decode_pixels(data: bytes, flags: int | None = None) -> Array:
+    """As `read_pixels`, from the bytes of an image file."""
+    return _decode(BytesIO(data), flags)
+
+
+def count_pixels(path: Path) -> int:
+    """Width times height by the header alone, or 0 for a file that would be refused."""
+    try:
+        with path.open("rb") as file:
+            return _read_header(file).pixels
+    except (OSError, InputError):
+        return 0
+
+
+def _decode(file: BinaryIO, flags: int | None) -> Array:
+    header = _read_header(file)
+    file.seek(0)
+    data = file.read()
     if not data:
         raise InputError("the image holds no data")
-    if data.startswith(b"\xff\xd8"):
-        _check_jpeg(data)
-    elif data.startswith(b"\x89PNG"):
-        if data.rfind(b"IEND") < 24:
-            raise InputError("the PNG is cut short")
-        check_image_size(*struct.unpack_from(">II", data, 16))
-    elif data[4:11] == b"ftyphei":
+    # OpenCV would fill out a cut JPEG with grey, and libpng would print its own complaint.
+    if data.startswith(b"\xff\xd8") and data.find(b"\xff\xd9", header.length) < 0:
+        raise InputError("the JPEG is cut short")
+    if data.startswith(b"\x89PNG") and data.rfind(b"IEND") < 0:
+        raise InputError("the PNG is cut short")
+    if data[4:11] == b"ftyphei":
         raise InputError("HEIC photos cannot be read; export them as JPEG")
+    as_seen = flags is None
+    if flags is None:
+        flags = cv2.IMREAD_UNCHANGED if header.is_transparent else UPRIGHT
     try:
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:
@@ -67,32 +104,33 @@ def decode_pixels(data: bytes, flags: int) -> Array:
     if pixels is None:
         raise InputError("not an image that can be decoded")
     check_image_size(pixels.shape[1], pixels.shape[0])
-    return pixels
+    return over_grey(pixels) if as_seen and pixels.shape[2:] == (4,) else pixels
 
 
-def _check_jpeg(data: bytes) -> None:
-    """Refuse a huge JPEG before it is decoded, and a cut one, which OpenCV would fill out."""
-    at = 2
-    while (at := data.find(b"\xff", at)) >= 0 and at + 9 <= len(data):
-        marker, length, _, height, width = struct.unpack_from(">BHBHH", data, at + 1)
-        if marker == _JPEG_SCAN_MARKER:
-            if data.find(b"\xff\xd9", at) > 0:
-                return
+def _read_header(file: BinaryIO) -> _Header:
+    """Refuse a huge image before it is decoded. OpenCV may yet read what Pillow does not know."""
+    import PIL.Image
+
+    PIL.Image.init()
+    beginning = file.read(16)
+    # `PIL.Image.open` would apply Pillow's limit on pixels, which is lower than ours, and global.
+    for opener, accepts in filter(None, map(PIL.Image.OPEN.get, _FORMATS)):
+        file.seek(0)
+        try:
+            if not accepts or not accepts(beginning):
+                continue
+            image = opener(file, "")
+            length = file.tell()
+            has_alpha = image.mode.endswith("A") or "transparency" in image.info
+            # OpenCV either keeps the alpha channel or applies the EXIF tag.
+            is_turned = (
+                has_alpha and "exif" in image.info and image.getexif().get(_ORIENTATION_TAG, 1) != 1
+            )
+        except Exception:  # Each of Pillow's parsers has its own errors for bad bytes.
             break
-        if marker in _JPEG_FRAME_MARKERS:
-            check_image_size(width, height)
-        at += 1 if marker == 0xFF else 2 + length
-    raise InputError("the JPEG is cut short")
-
-
-def to_eight_bits(pixels: Array) -> Array:
-    """uint8 from uint16, or from floats between 0 and 1."""
-    if pixels.dtype == np.uint8:
-        return pixels
-    if pixels.dtype == np.uint16:
-        # Industrial cameras store 10 or 12 bits in 16, which would come out black.
-        return (pixels >> (4 if pixels.max() < _TWELVE_BITS else 8)).astype(np.uint8)
-    return cv2.convertScaleAbs(pixels, alpha=255 / max(float(np.nanmax(pixels)), 1))
+        check_image_size(*image.size)
+        return _Header(image.width * image.height, length, has_alpha and not is_turned)
+    return _Header()
 
 
 def encode_image(image: Array, suffix: str) -> bytes:
@@ -106,9 +144,9 @@ def encode_image(image: Array, suffix: str) -> bytes:
     return data.tobytes()
 
 
-def write_image(path: PathLike, image: Array) -> None:
+def write_image(path: PathLike, image: Array, kind: OutputKind = "picture") -> None:
     """Write a BGR or grey image in the format that the suffix names, whole or not at all."""
     with naming(path):
         data = encode_image(image, Path(path).suffix)
-    with atomic_path(path) as temporary:
+    with atomic_path(path, kind) as temporary:
         temporary.write_bytes(data)

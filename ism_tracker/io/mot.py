@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ism_tracker.io.folders import PathLike
-from ism_tracker.io.limits import BOXES_IN_A_FRAME
-from ism_tracker.io.text import float_or_nan, naming, read_lines, read_rows
+from ism_tracker.io.text import MAX_BOXES, float_or_nan, naming, read_lines, read_rows
 from ism_tracker.types.arrays import Array
 from ism_tracker.types.errors import InputError
 from ism_tracker.types.tracks import Track
@@ -73,8 +72,8 @@ def read_mot(path: PathLike) -> MotTable:
     parts = [_read_run(list(run), places, path) for _, run in runs]
     table = np.vstack([np.empty((0, len(_COLUMNS))), *parts])
     frames, ids, classes = table[:, (0, 1, 7)].astype(np.int64).T
-    if len(table) and np.unique(frames, return_counts=True)[1].max() > BOXES_IN_A_FRAME:
-        raise InputError(f"{path} is over the limit of {BOXES_IN_A_FRAME} boxes in a frame")
+    if len(table) and np.unique(frames, return_counts=True)[1].max() > MAX_BOXES:
+        raise InputError(f"{path} is over the limit of {MAX_BOXES} boxes in a frame")
     corner = table[:, 2:4] - 1
     opposite = corner + table[:, 4:6]
     visibility = table[:, 8]

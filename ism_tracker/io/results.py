@@ -1,4 +1,4 @@
-"""Detections as JSON, one line for each image."""
+"""Detections and recognitions as JSON, one line for each image."""
 
 import dataclasses
 import json
@@ -6,18 +6,20 @@ import logging
 import operator
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ism_tracker.io.datasets.regions import bounds, clean_label, is_set, read_points
+from ism_tracker.io.datasets.records import bounds, clean_label, is_set, read_points
 from ism_tracker.io.folders import PathLike
-from ism_tracker.io.limits import BOXES_IN_A_FRAME
-from ism_tracker.io.text import naming, number, read_lines
+from ism_tracker.io.text import MAX_BOXES, naming, number, read_lines
 from ism_tracker.types.arrays import Array
 from ism_tracker.types.detections import Detection, instance_image
 from ism_tracker.types.errors import InputError
 from ism_tracker.types.pictures import Frame
+
+if TYPE_CHECKING:
+    from ism_tracker.recognition.answers import Recognition
 
 logger = logging.getLogger(__name__)
 
@@ -107,8 +109,8 @@ def read_results(path: PathLike) -> dict[str, list[Detection]]:
             try:
                 record = json.loads(line)
                 name, found = str(record["image"]), record["detections"] or []
-                if len(found) > BOXES_IN_A_FRAME:
-                    raise InputError(f"over the limit of {BOXES_IN_A_FRAME} boxes in an image")
+                if len(found) > MAX_BOXES:
+                    raise InputError(f"over the limit of {MAX_BOXES} boxes in an image")
                 detections = list(map(_detection, found))
             except (json.JSONDecodeError, RecursionError):
                 raise InputError("each line must be one whole JSON object") from None
@@ -132,3 +134,23 @@ def _detection(record: dict[str, Any]) -> Detection:
         clean_label(record["label"]) or "object",
         confident=not is_set(record.get("weak")),
     )
+
+
+def recognition_line(
+    frame: Frame, answer: "Recognition", objects: "Sequence[Recognition] | None", *, timed: bool
+) -> str:
+    """An image's answer, without a line end. `timed` adds the frame's number and stamp."""
+    record: dict[str, Any] = {"image": frame.name, **_verdict(answer)}
+    if timed:
+        record |= {"frame": frame.number, "stamp": round(frame.stamp, 6)}
+    if objects is not None:
+        record["objects"] = [
+            {"box": [round(edge, 2) for edge in each.box], **_verdict(each)}
+            | ({"frames": each.frames} if timed else {})
+            for each in objects
+        ]
+    return json.dumps(record)
+
+
+def _verdict(answer: "Recognition") -> dict[str, Any]:
+    return {"label": answer.label, "score": round(answer.score, 6)}

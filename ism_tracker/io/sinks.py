@@ -9,8 +9,8 @@ from typing import TypeAlias
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.frames import FrameSource
 from ism_tracker.io.images import JPEG_SUFFIXES, is_image, write_image
-from ism_tracker.io.video import VIDEO_SUFFIXES
-from ism_tracker.io.video_writing import open_video
+from ism_tracker.io.outputs import OutputKind, check_output
+from ism_tracker.io.video import VIDEO_SUFFIXES, open_video
 from ism_tracker.types.arrays import Array
 from ism_tracker.types.errors import InputError
 from ism_tracker.types.pictures import Frame
@@ -49,20 +49,22 @@ def open_sink(path: PathLike, source: FrameSource) -> Iterator[Sink]:
         elif is_image(target) and not target.is_dir():
             if source.count != 1:
                 raise InputError(f"{path} can hold one frame only; name a folder or a video")
+            check_output(target, "picture")
             yield stack.enter_context(_in_thread(lambda _, image: write_image(target, image)))
         else:
             yield stack.enter_context(open_folder(target, source))
 
 
 @contextmanager
-def open_folder(folder: Path, source: FrameSource, suffix: str = "") -> Iterator[Sink]:
-    """One file for each frame, named after its image or its number. `suffix` forces a format."""
+def open_folder(folder: Path, source: FrameSource, kind: OutputKind = "picture") -> Iterator[Sink]:
+    """One file for each frame, named after its image or its number. Masks are always PNG."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; name a folder, a picture or a video")
     inputs = {file.resolve() for file in source.files}
     if not source.is_video and folder.resolve() in {file.parent for file in inputs}:
         raise InputError(f"{folder} holds input images, which would be overwritten")
     taken: set[Path] = set()
+    suffix = ".png" if kind == "mask" else ""
 
     def write(frame: Frame, image: Array) -> None:
         if source.is_video:
@@ -76,7 +78,7 @@ def open_folder(folder: Path, source: FrameSource, suffix: str = "") -> Iterator
             taken.add(file)
         if file.resolve() in inputs:
             raise InputError(f"{file} is an input, and would be overwritten")
-        write_image(file, image)
+        write_image(file, image, kind)
 
     with _in_thread(write) as sink:
         yield sink

@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from ism_tracker.io.folders import PathLike, existing
-from ism_tracker.io.limits import TEXT_BYTES
 from ism_tracker.types.errors import InputError, SettingError
 
+MAX_BOXES = 5000
+"""In one image of an annotation or result file."""
+_MAX_BYTES = 2 * 10**9
 _COMMENT, _PADDING = re.compile(r"(^|\s)#.*"), re.compile(r'[\s"]')
 _DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d*,\d+([eE][-+]?\d+)?")
 _GROUPED_BY_POINT = re.compile(r"-?[1-9]\d{0,2}\.\d{3}(,\d+)?")
@@ -32,8 +34,8 @@ def read_bytes(path: PathLike) -> bytes:
     file = existing(path)
     if file.is_dir():
         raise InputError(f"{path} is a folder; name a file")
-    if file.stat().st_size > TEXT_BYTES:
-        raise InputError(f"{path} is over the limit of {TEXT_BYTES // 10**9} GB for a text file")
+    if file.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {_MAX_BYTES // 10**9} GB for a text file")
     return file.read_bytes()
 
 

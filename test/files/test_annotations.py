@@ -237,7 +237,7 @@ def test_what_is_skipped_is_named(tmp_path, caplog):
         ("a.json", '{"shapes": [{"shape_type": "blob"}]}', "unknown shape_type 'blob'"),
         ("a.json", '{"regions": []}', "holds no VOC"),
         ("_annotations.csv", "filename,xmin\n", "holds no VOC"),
-        ("a.txt", "0 100 60 20 20\n", "line 1: coordinates must be shares"),
+        ("a.txt", "0 100 60 20 20\n", "line 1: coordinates must be fractions"),
         ("a.txt", "0 .5 .5 .2 .2\n".encode("utf-16"), "not UTF-8"),
     ],
 )
@@ -433,7 +433,7 @@ def test_the_masks_that_detect_writes_can_be_taught_from(tmp_path):
     found = [Detection((left, 10, left + 40, 50), mask=shape) for left in (0, 40)]
     save(tmp_path / "images/a.jpg", photo())
     source = open_frames(tmp_path / "images")
-    with open_folder(tmp_path / "masks", source, ".png") as sink:
+    with open_folder(tmp_path / "masks", source, "mask") as sink:
         for frame in source:
             sink.write(frame, mask_image(frame, found))
     instances = only_picture(tmp_path).instances

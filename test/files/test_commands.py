@@ -13,7 +13,7 @@ from ism_tracker import Detector, Instance, Picture, teach
 from ism_tracker.cli.main import main
 from ism_tracker.demo.scene import Scene, teaching_pictures
 from ism_tracker.io.frames import open_frames
-from ism_tracker.io.video_writing import open_video
+from ism_tracker.io.video import open_video
 from ism_tracker.types import boxes
 
 

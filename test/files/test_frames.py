@@ -12,7 +12,7 @@ from exports import frames_and_error, photo, save
 from ism_tracker.io.frames import open_frames
 from ism_tracker.io.outputs import DamagedStreamError
 from ism_tracker.io.sinks import open_sink
-from ism_tracker.io.video_writing import open_video
+from ism_tracker.io.video import open_video
 from ism_tracker.types.errors import InputError
 
 VIDEOS = Path(__file__).parent / "videos"

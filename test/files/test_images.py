@@ -1,16 +1,20 @@
+import io
 import struct
+import zlib
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 from exports import photo, save, with_orientation
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from ism_tracker.io.image_messages import decode_compressed, decode_depth, decode_image
+from ism_tracker.io.image_messages import decode_depth, decode_image
 from ism_tracker.io.images import list_images, read_image, write_image
+from ism_tracker.io.pixels import to_bgr
 from ism_tracker.types.errors import InputError
 
 any_image = arrays(np.uint8, st.tuples(st.integers(2, 9), st.integers(1, 9), st.just(3)))
@@ -58,12 +62,20 @@ def test_a_cut_file_is_refused_in_one_line(suffix, tmp_path, capfd):
     assert capfd.readouterr().err == ""
 
 
+def header_only(kind):
+    PIL.Image.new("L", (251, 251)).save(file := io.BytesIO(), kind)
+    return file.getvalue().replace(struct.pack("<H", 251), struct.pack("<H", 30000), 2)
+
+
 def test_huge_images_are_refused_by_their_headers(tmp_path):
     png = save(tmp_path / "a.png", photo()).read_bytes()
     jpeg = save(tmp_path / "a.jpg", photo()).read_bytes()
+    chunk = b"IHDR" + struct.pack(">II", 30000, 30000) + png[24:29]
     at = jpeg.index(b"\xff\xc0") + 5
     for data in (
-        png[:16] + struct.pack(">II", 30000, 30000) + png[24:],
+        png[:12] + chunk + struct.pack(">I", zlib.crc32(chunk)) + png[33:],
+        *(header_only(kind) for kind in ("TIFF", "BMP")),
+        b"P5 30000 30000 255 ",
         jpeg[:at] + struct.pack(">HH", 30000, 30000) + jpeg[at + 4 :],
     ):
         with pytest.raises(InputError, match="30000x30000, over the limit of 250 megapixels"):
@@ -91,7 +103,7 @@ def test_any_layout_padding_and_byte_order_gives_the_same_pixels(image, name, bi
     samples = image[..., [{"b": 0, "g": 1, "r": 2, "a": 1}.get(one, 0) for one in name]]
     samples = samples[..., 0] if name == "mono" else samples
     if bits == 16:
-        samples = np.maximum(samples.astype(np.int32) * 257 - 3, 0).astype(np.uint16)
+        samples, image = samples * np.uint16(257), to_bgr(image * np.uint16(257))
     decoded = decode_image(message(samples, f"{name}{bits}", padding, big))
     assert np.array_equal(decoded, image)
     assert decoded.flags.c_contiguous
@@ -135,7 +147,7 @@ def test_bayer_patterns_keep_their_colours(pattern):
     for decoded in (
         decode_image(message(mosaic, f"bayer_{pattern}8")),
         decode_image(message(mosaic.astype(np.uint16) * 257, f"bayer_{pattern}16", 3, True)),
-        decode_compressed(packed),
+        decode_image(packed),
     ):
         assert cv2.absdiff(decoded, image).mean() < 2
 
@@ -147,7 +159,7 @@ def test_bayer_patterns_keep_their_colours(pattern):
         ({"data": bytes(4 * 921600)}, "needs 921600 bytes"),
         ({"step": 0}, "step of at least 1920 bytes, but has 0"),
         ({"width": 0}, "empty"),
-        ({"encoding": "32FC1"}, "'32FC1' is not supported"),
+        ({"encoding": "32FC2"}, "'32FC2' is not supported"),
     ],
 )
 def test_a_message_that_contradicts_itself_says_how(change, cause):
@@ -181,11 +193,11 @@ def test_compressed_images_are_decoded_from_their_bytes():
     data = cv2.imencode(".jpg", grey)[1].tobytes()
     for text in ("yuv422_yuy2; jpeg compressed mono8", "jpeg", "png", ""):
         for sent in (data, data[:-2], data + bytes(9)):
-            decoded = decode_compressed(SimpleNamespace(format=text, data=sent))
+            decoded = decode_image(SimpleNamespace(format=text, data=sent))
             assert cv2.absdiff(decoded, np.dstack([grey] * 3)).mean() < 1
     for sent in (b"", b"not an image", data[:50], data[: len(data) // 2]):
         with pytest.raises(InputError, match="format 'jpeg'"):
-            decode_compressed(SimpleNamespace(format="jpeg", data=sent))
+            decode_image(SimpleNamespace(format="jpeg", data=sent))
 
 
 def test_depth_is_metres_with_nan_for_no_reading():
@@ -195,3 +207,31 @@ def test_depth_is_metres_with_nan_for_no_reading():
         np.testing.assert_allclose(decode_depth(sent), [[1.5, np.nan, 0.25]], rtol=1e-6)
     with pytest.raises(InputError, match="16UC1 or 32FC1"):
         decode_depth(message(photo(), "bgr8"))
+
+
+@pytest.mark.parametrize("padding", [0, 6])
+def test_nv24_keeps_its_colours(padding):
+    image = photo()
+    planes = cv2.cvtColor(image.repeat(2, 0).repeat(2, 1), cv2.COLOR_BGR2YUV_I420)
+    luma, (u, v) = planes[:240:2, ::2], planes[240:].reshape(2, 120, 200)
+    sent = message(luma, "nv24", padding)
+    sent.data += message(np.dstack([u, v]), "", 2 * padding).data
+    assert cv2.absdiff(decode_image(sent), image).mean() < 1.5
+    sent.step *= 3
+    assert cv2.absdiff(decode_image(sent), image).mean() < 1.5
+
+
+def test_compressed_depth_is_metres():
+    def sent(text, samples, scale=0.0, offset=0.0):
+        data = cv2.imencode(".png", np.array([samples], np.uint16))[1].tobytes()
+        return SimpleNamespace(format=text, data=struct.pack("<iff", 0, scale, offset) + data)
+
+    scale, offset = 100 * 101, 1 - 100 * 101 / 10
+    inverse = [scale / 1.5 + offset, 0, scale / 0.25 + offset]
+    for one in (
+        sent("16UC1; compressedDepth", [1500, 0, 250]),
+        sent("32FC1; compressedDepth png", inverse, scale, offset),
+    ):
+        np.testing.assert_allclose(decode_depth(one), [[1.5, np.nan, 0.25]], rtol=1e-3)
+    with pytest.raises(InputError, match="format to png"):
+        decode_depth(sent("16UC1; compressedDepth rvl", [1]))

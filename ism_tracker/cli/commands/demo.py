@@ -33,10 +33,14 @@ def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.demo.scene import LABEL, Scene, teaching_pictures
     from ism_tracker.drawing import TrackPainter
     from ism_tracker.io.images import write_image
-    from ism_tracker.io.outputs import refuse_overwrite
-    from ism_tracker.io.video_writing import open_video
+    from ism_tracker.io.outputs import check_output, refuse_overwrite
+    from ism_tracker.io.video import open_video
 
     refuse_overwrite([arguments.out, arguments.picture, arguments.save_model], [])
+    if arguments.picture:
+        check_output(arguments.picture, "picture")
+    if arguments.save_model:
+        check_output(arguments.save_model, "model")
     scene = Scene(arguments.scene)
     with open_video(arguments.out, scene.rate) as add_frame:
         pictures = teaching_pictures()

@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.io.sinks import open_folder
 
     settings = streams.chosen_settings(arguments, {"detector": DetectorSettings})
-    results = Results(arguments.json, arguments.out, arguments.masks)
+    results = Results({"json": arguments.json}, arguments.out, arguments.masks)
     source = streams.open_input(arguments, results.files, [arguments.model])
     detector = Detector.load(arguments.model, **settings["detector"])
     if arguments.masks:
@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
     with results:
         results.open(source)
         masks = arguments.masks and results.enter_context(
-            open_folder(arguments.masks, source, ".png")
+            open_folder(arguments.masks, source, "mask")
         )
         for frame, detections in streams.worked_frames(
             lambda frame: detector.detect(frame.image, weak=arguments.weak, masks=bool(masks)),

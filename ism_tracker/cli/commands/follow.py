@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.io.mot import mot_row
     from ism_tracker.types.tracks import Track
 
-    results = Results(arguments.mot, arguments.out)
+    results = Results({"mot": arguments.mot}, arguments.out)
     source = streams.open_input(arguments, results.files, [arguments.model])
     follower, label = _follower(arguments)
     total, seen, state = 0, 0, "found" if arguments.box or not arguments.model else "searching"

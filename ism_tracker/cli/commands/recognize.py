@@ -40,11 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.api.recognizer import Recognizer
     from ism_tracker.drawing import draw_detections
-    from ism_tracker.io.recognitions import recognition_line
+    from ism_tracker.io.results import recognition_line
 
     groups = {"recognition": RecognizerSettings, "detector": DetectorSettings}
     settings = streams.chosen_settings(arguments, groups)
-    results = Results(arguments.json or SCREEN, arguments.out)
+    results = Results({"json": arguments.json or SCREEN}, arguments.out)
     source = streams.open_input(arguments, results.files, [arguments.model])
     recognizer = Recognizer.load(arguments.model, **settings["recognition"], **settings["detector"])
 

@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     groups = {"tracker": TrackerSettings, "detector": DetectorSettings}
     settings = streams.chosen_settings(arguments, groups)
-    results = Results(arguments.mot, arguments.out)
+    results = Results({"mot": arguments.mot}, arguments.out)
     source = streams.open_input(arguments, results.files, [arguments.model, arguments.detections])
     tracker, painter = Tracker(**settings["tracker"]), TrackPainter()
     if arguments.model:

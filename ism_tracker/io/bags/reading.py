@@ -9,10 +9,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ism_tracker.io.clips import DEFAULT_RATE, Clip, Shot
 from ism_tracker.io.folders import natural_order
-from ism_tracker.io.image_messages import decode_compressed, decode_image
+from ism_tracker.io.image_messages import message_samples
 from ism_tracker.io.text import read_yaml
+from ism_tracker.io.video import DEFAULT_RATE, Clip, RawFrame
 from ism_tracker.types.errors import InputError, MissingExtraError
 
 IMAGE = "sensor_msgs/msg/Image"
@@ -72,18 +72,17 @@ def bag_clip(path: Path, topic: str | None) -> Clip:
     metadata = files[0].with_name("metadata.yaml")
     whole = path.is_dir() or path == metadata
 
-    def read() -> Iterator[Shot | InputError]:
-        decode = decode_image if kind == IMAGE else decode_compressed
+    def read() -> Iterator[RawFrame | InputError]:
         for index, item in enumerate(_messages(files, topic, kind), 1):
             if isinstance(item, InputError):
                 yield item
                 continue
             try:
-                image = decode(item[0])
+                image = message_samples(item[0])
             except InputError as error:
                 yield InputError(f"{path}, message {index} of {topic}: {error}")
             else:
-                yield Shot(image if image.flags.writeable else image.copy(), item[1])
+                yield RawFrame(image if image.flags.writeable else image.copy(), item[1])
         if whole:
             _check_complete(metadata, files)
 

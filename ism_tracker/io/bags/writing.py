@@ -10,9 +10,9 @@ from typing import Any, Final
 import numpy as np
 
 from ism_tracker.io.bags.reading import COMPRESSED_IMAGE, IMAGE, require_rosbags
-from ism_tracker.io.clips import DEFAULT_RATE
 from ism_tracker.io.images import encode_image
 from ism_tracker.io.outputs import DamagedStreamError
+from ism_tracker.io.video import DEFAULT_RATE
 from ism_tracker.types.errors import InputError
 from ism_tracker.types.pictures import Frame
 

@@ -1,6 +1,5 @@
 """Labelled pictures, from whichever format a folder or file turns out to hold."""
 
-from ism_tracker.io.datasets.dataset import Dataset
-from ism_tracker.io.datasets.reading import read_dataset
+from ism_tracker.io.datasets.dataset import Dataset, read_dataset
 
 __all__ = ["Dataset", "read_dataset"]

@@ -6,24 +6,22 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ism_tracker.io.datasets.coco import is_coco, read_coco
-from ism_tracker.io.datasets.crops import read_crops
-from ism_tracker.io.datasets.entries import Entry
-from ism_tracker.io.datasets.labelme import is_labelme, read_labelme
-from ism_tracker.io.datasets.masks import read_masks
+from ism_tracker.io.datasets.image_formats import read_crops, read_masks
+from ism_tracker.io.datasets.json_formats import is_coco, is_labelme, read_coco, read_labelme
+from ism_tracker.io.datasets.records import ImageRecord
 from ism_tracker.io.datasets.scan import (
     ANNOTATION_FOLDER,
     IMAGE_FOLDER,
     MASK_FOLDER,
+    DatasetScan,
     Notes,
-    Survey,
+    choose_split,
     folder_above,
+    read_list,
     stem_key,
 )
-from ism_tracker.io.datasets.sequences import read_sequence
-from ism_tracker.io.datasets.splits import choose_split, read_list
+from ism_tracker.io.datasets.text_formats import read_sequence, read_yolo
 from ism_tracker.io.datasets.xml_formats import read_xml
-from ism_tracker.io.datasets.yolo import read_yolo
 from ism_tracker.io.folders import PathLike, existing, list_files, natural_order
 from ism_tracker.io.images import is_image
 from ism_tracker.io.text import read_json
@@ -34,29 +32,29 @@ from ism_tracker.types.errors import InputError
 
 _FORMATS = "VOC, COCO, YOLO, labelme, CVAT, dlib or MOTChallenge"
 _ANNOTATION_SUFFIXES = (".xml", ".json", ".csv")
-_SAME_OBJECT = 0.7
+_SAME_OBJECT_IOU = 0.7
 
 
-def discover(paths: Iterable[PathLike], held_out: bool, notes: Notes) -> list[Entry]:
-    """The entries of some folders and files, each image once, in a fixed order."""
-    entries: list[Entry] = []
-    of_folder: dict[Path, dict[Path, list[Entry]]] = {}
+def discover(paths: Iterable[PathLike], held_out: bool, notes: Notes) -> list[ImageRecord]:
+    """The records of some folders and files, each image once, in a fixed order."""
+    records: list[ImageRecord] = []
+    of_folder: dict[Path, dict[Path, list[ImageRecord]]] = {}
     for given in paths:
         path = Path(os.path.abspath(existing(given)))
         if is_image(path) and path.is_file():
             if path.parent not in of_folder:
                 of_folder[path.parent] = {}
-                for entry in _read_folder(Survey(path.parent)):
-                    of_folder[path.parent].setdefault(entry.file, []).append(entry)
+                for record in _read_folder(DatasetScan(path.parent)):
+                    of_folder[path.parent].setdefault(record.file, []).append(record)
             if path not in of_folder[path.parent]:
                 notes.add("Skipped, as it has no annotation", path.name)
-            entries += of_folder[path.parent].get(path, [])
+            records += of_folder[path.parent].get(path, [])
         else:
-            entries += _read_path(path, held_out, notes)
-    return _merged(entries, notes)
+            records += _read_path(path, held_out, notes)
+    return _merged(records, notes)
 
 
-def _read_path(path: Path, held_out: bool, notes: Notes) -> list[Entry]:
+def _read_path(path: Path, held_out: bool, notes: Notes) -> list[ImageRecord]:
     suffix = "" if path.is_dir() else path.suffix.lower()
     if suffix in (".yaml", ".yml", ".names", ".data", ".ini"):
         path = path.parent
@@ -64,51 +62,51 @@ def _read_path(path: Path, held_out: bool, notes: Notes) -> list[Entry]:
         raise InputError(f"{path} is an archive; unpack it and name the folder")
     elif suffix in VIDEO_SUFFIXES:
         raise InputError(f"{path} is a video with no annotations; mark the object with --box")
-    survey = Survey(path)
+    scan = DatasetScan(path)
     is_list = suffix == ".txt" and _is_list(path)
     if path.is_dir():
-        entries = choose_split(_read_folder(survey), survey, held_out)
+        records = choose_split(_read_folder(scan), scan, held_out)
     elif is_list:
-        entries = _read_listed(path, survey)
+        records = _read_listed(path, scan)
     else:
-        entries = _read_files([path], path.parent, survey)
-        if not entries and not survey.notes.lines():
-            raise survey.failure or InputError(f"{path} holds no {_FORMATS} annotations")
-    if survey.failure and not entries:
-        raise survey.failure
-    notes.extend(survey.notes)
+        records = _read_files([path], path.parent, scan)
+        if not records and not scan.notes.lines():
+            raise scan.failure or InputError(f"{path} holds no {_FORMATS} annotations")
+    if scan.failure and not records:
+        raise scan.failure
+    notes.extend(scan.notes)
     # One order for all formats, so that the same labels give the same model.
-    return entries if is_list else sorted(entries, key=lambda one: natural_order(str(one.file)))
+    return records if is_list else sorted(records, key=lambda one: natural_order(str(one.file)))
 
 
-def _read_folder(survey: Survey) -> list[Entry]:
-    root = survey.root
+def _read_folder(scan: DatasetScan) -> list[ImageRecord]:
+    root = scan.root
     files = list_files(root)
     images = [file for file in files if is_image(file)]
-    entries = _read_files(files, root, survey) or _read_from_beside(images, survey)
-    if entries:
-        used = {path for entry in entries for path in (entry.file, entry.origin)}
-        photo_folders = {entry.file.parent for entry in entries}
+    records = _read_files(files, root, scan) or _read_from_beside(images, scan)
+    if records:
+        used = {path for record in records for path in (record.file, record.origin)}
+        photo_folders = {record.file.parent for record in records}
         for image in images:
             if image not in used and image.parent in photo_folders:
-                survey.notes.add("Skipped, as it has no annotation", image.name)
-        return entries
-    if survey.failure:
-        raise survey.failure
+                scan.notes.add("Skipped, as it has no annotation", image.name)
+        return records
+    if scan.failure:
+        raise scan.failure
     # Taking whole photos for crops would teach nonsense without a word.
     for file in files:
-        if file.suffix.lower() in _ANNOTATION_SUFFIXES and not survey.notes.lines():
+        if file.suffix.lower() in _ANNOTATION_SUFFIXES and not scan.notes.lines():
             raise InputError(f"{file} holds no {_FORMATS} annotations")
-    if survey.notes.lines():
-        raise InputError(f"{root} has no annotation with its image. {survey.notes.lines()[0]}")
+    if scan.notes.lines():
+        raise InputError(f"{root} has no annotation with its image. {scan.notes.lines()[0]}")
     if not images:
         raise InputError(f"{root} holds no images and no annotations")
-    return list(read_crops(images, survey))
+    return list(read_crops(images, scan))
 
 
-def _read_from_beside(images: Sequence[Path], survey: Survey) -> list[Entry]:
+def _read_from_beside(images: Sequence[Path], scan: DatasetScan) -> list[ImageRecord]:
     """When the user names `images/` or `masks/`, the other half is in the folder next to it."""
-    folder = folder_above(survey.root, IMAGE_FOLDER) or folder_above(survey.root, MASK_FOLDER)
+    folder = folder_above(scan.root, IMAGE_FOLDER) or folder_above(scan.root, MASK_FOLDER)
     if folder is None or not images:
         return []
     files = list(images)
@@ -119,43 +117,43 @@ def _read_from_beside(images: Sequence[Path], survey: Survey) -> list[Entry]:
         elif sibling.suffix.lower() in (".xml", ".json") and not name.startswith("."):
             files.append(sibling)
     wanted = set(images)
-    around = Survey(folder)
+    around = DatasetScan(folder)
     found = [
-        entry
-        for entry in _read_files(files, folder.parent, around)
-        if entry.file in wanted or entry.origin in wanted
+        record
+        for record in _read_files(files, folder.parent, around)
+        if record.file in wanted or record.origin in wanted
     ]
-    survey.failure = survey.failure or (None if found else around.failure)
+    scan.failure = scan.failure or (None if found else around.failure)
     return found
 
 
-def _read_files(files: Sequence[Path], top: Path, survey: Survey) -> list[Entry]:
+def _read_files(files: Sequence[Path], top: Path, scan: DatasetScan) -> list[ImageRecord]:
     """Formats in the order of how much they can say, since the first to name an image wins."""
-    entries: list[Entry] = []
+    records: list[ImageRecord] = []
     texts = []
     for file in sorted(files, key=lambda file: file.suffix.lower() != ".json"):
         suffix = file.suffix.lower()
-        with survey.skipping(file):
+        with scan.skipping(file):
             if suffix == ".json":
-                entries += list(_read_json(file, survey))
+                records += list(_read_json(file, scan))
             elif suffix == ".xml":
-                entries += read_xml(file, survey)
+                records += read_xml(file, scan)
             elif (file.parent.name.lower(), file.name.lower()) == ("gt", "gt.txt"):
-                entries += list(read_sequence(file, survey))
+                records += list(read_sequence(file, scan))
             elif suffix == ".txt":
                 texts.append(file)
-    entries += read_yolo(texts, survey)
-    entries += read_masks([file for file in files if is_image(file)], top, survey)
-    return entries
+    records += read_yolo(texts, scan)
+    records += read_masks([file for file in files if is_image(file)], top, scan)
+    return records
 
 
-def _read_json(file: Path, survey: Survey) -> Iterator[Entry]:
+def _read_json(file: Path, scan: DatasetScan) -> Iterator[ImageRecord]:
     document = read_json(file)
     try:
         if is_labelme(document):
-            yield from read_labelme(document, file, survey)
+            yield from read_labelme(document, file, scan)
         elif is_coco(document):
-            yield from read_coco(document, file, survey)
+            yield from read_coco(document, file, scan)
     except KeyError as error:
         raise InputError(f"the field {error} is missing") from None
     except (TypeError, AttributeError) as error:
@@ -168,37 +166,37 @@ def _is_list(file: Path) -> bool:
     return in_sets or is_image(Path(os.fsdecode(first_line)))
 
 
-def _read_listed(file: Path, survey: Survey) -> list[Entry]:
+def _read_listed(file: Path, scan: DatasetScan) -> list[ImageRecord]:
     """The images that a list names, in its order."""
     sets = folder_above(file, ANNOTATION_FOLDER)
-    by_name: dict[str, list[Entry]] = {}
-    for entry in _read_folder(Survey((sets or file).parent)):
-        by_name.setdefault(stem_key(entry.file.name), []).append(entry)
+    by_name: dict[str, list[ImageRecord]] = {}
+    for record in _read_folder(DatasetScan((sets or file).parent)):
+        by_name.setdefault(stem_key(record.file.name), []).append(record)
     names = read_list(file)
     for name in names:
         if name not in by_name:
-            survey.notes.add("Skipped, as its image or annotation is missing or unreadable", name)
-    return [entry for name in names for entry in by_name.get(name, [])]
+            scan.notes.add("Skipped, as its image or annotation is missing or unreadable", name)
+    return [record for name in names for record in by_name.get(name, [])]
 
 
-def _merged(entries: Iterable[Entry], notes: Notes) -> list[Entry]:
+def _merged(records: Iterable[ImageRecord], notes: Notes) -> list[ImageRecord]:
     """Files of one format add up, as with one file for each label. Other formats are copies."""
-    merged: dict[tuple[Path, int | None], Entry] = {}
-    for entry in entries:
-        first = merged.setdefault((entry.file, entry.frame), entry)
-        if first is entry:
+    merged: dict[tuple[Path, int | None], ImageRecord] = {}
+    for record in records:
+        first = merged.setdefault((record.file, record.frame), record)
+        if first is record:
             continue
-        same_kind = (first.origin.suffix, first.size) == (entry.origin.suffix, entry.size)
-        if same_kind and type(first) is type(entry) is Entry and not entry.relative:
-            same = iou(_boxes(entry), _boxes(first)).max(axis=1, initial=0) > _SAME_OBJECT
-            new = tuple(itertools.compress(entry.regions, ~same))
-            merged[entry.file, entry.frame] = dataclasses.replace(
-                first, regions=first.regions + new
+        same_kind = (first.origin.suffix, first.size) == (record.origin.suffix, record.size)
+        if same_kind and type(first) is type(record) is ImageRecord and not record.relative:
+            same = iou(_boxes(record), _boxes(first)).max(axis=1, initial=0) > _SAME_OBJECT_IOU
+            new = tuple(itertools.compress(record.annotations, ~same))
+            merged[record.file, record.frame] = dataclasses.replace(
+                first, annotations=first.annotations + new
             )
-        elif first.origin != entry.origin:
-            notes.add("Skipped, as another file annotates the same image", entry.origin.name)
+        elif first.origin != record.origin:
+            notes.add("Skipped, as another file annotates the same image", record.origin.name)
     return list(merged.values())
 
 
-def _boxes(entry: Entry) -> Array:
-    return stack(region.box for region in entry.regions)
+def _boxes(record: ImageRecord) -> Array:
+    return stack(annotation.box for annotation in record.annotations)

@@ -1,19 +1,21 @@
-"""What the readers of all formats share: finding images, and noting what is skipped."""
+"""The layout of an export: where its images are, its splits, and notes on what is skipped."""
 
+import dataclasses
 import itertools
 import operator
 import os
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path, PurePath, PurePosixPath
 from urllib.parse import unquote
 
+from ism_tracker.io.datasets.records import ImageRecord
 from ism_tracker.io.images import is_image, list_images
-from ism_tracker.io.text import naming
+from ism_tracker.io.text import naming, read_lines
 from ism_tracker.types.errors import InputError
 
 IMAGE_FOLDER = re.compile(r"images?|imgs?|(jpeg|png|\w+_)images", re.IGNORECASE)
@@ -118,7 +120,7 @@ def _closest(candidates: list[Path], origin: Path, stated: str) -> Path:
     return best
 
 
-class Survey:
+class DatasetScan:
     """The reading of one folder or file, whose path is absolute."""
 
     def __init__(self, root: Path) -> None:
@@ -170,3 +172,72 @@ class Survey:
             missing = f"{stated.strip()} in {origin.name}" if stated.strip() else origin.name
             self.notes.add("Skipped, as the image is missing", missing)
         return found
+
+
+_SPLITS = {
+    "train": re.compile(r"train(ing|val)?(20\d\d)?|obj_train_data", re.IGNORECASE),
+    "valid": re.compile(r"val(id|idation)?(20\d\d)?|obj_val(id|idation)?_data", re.IGNORECASE),
+    "test": re.compile(r"test(ing)?(20\d\d)?|obj_test_data", re.IGNORECASE),
+}
+_VOC_LISTS = {"test.txt": "test", "val.txt": "valid", "train.txt": "train"}
+
+
+def split_of(name: str) -> str:
+    """The split that a folder's name, or a word of a file's name, stands for, if any."""
+    return next((split for split, names in _SPLITS.items() if names.fullmatch(name)), "")
+
+
+def read_list(file: Path) -> list[str]:
+    """The `stem_key` of each image in a list, such as VOC's `ImageSets/Main/train.txt`."""
+    # VOC's lists for one class follow each name with 1, 0 or, if the class is absent, -1.
+    lines = [line for _, line in read_lines(file) if not re.search(r"\s-1$", line)]
+    return [stem_key(re.sub(r"\s+[01]$", "", line)) for line in lines]
+
+
+def choose_split(
+    records: Sequence[ImageRecord], scan: DatasetScan, held_out: bool
+) -> list[ImageRecord]:
+    """The records to teach from, or with `held_out` to score on. Without splits, both are all."""
+    marked = _mark(records, scan.root)
+    labelled = {record.split for record in marked if record.annotations}
+    chosen: set[str]
+    if held_out:
+        chosen = next(({split} for split in ("test", "valid") if split in labelled), set())
+    else:
+        chosen = {"train", ""} if labelled & {"train", ""} else set()
+    kept = [record for record in marked if record.split in chosen or not chosen]
+    if len(kept) < len(marked):
+        others = Counter(record.split or "other" for record in marked if record.split not in chosen)
+        left_out = " and ".join(f"{count} {split}" for split, count in sorted(others.items()))
+        scan.notes.add(
+            f"Using the {len(kept)} {max(chosen)} images of {scan.root} and not its {left_out} "
+            "images; to choose yourself, name a split's folder, file or list"
+        )
+    return kept
+
+
+def _mark(records: Sequence[ImageRecord], root: Path) -> list[ImageRecord]:
+    if not root.is_dir():
+        return list(records)
+    listed = {
+        stem: split
+        for name, split in _VOC_LISTS.items()
+        if (file := root / "ImageSets" / "Main" / name).is_file()
+        for stem in read_list(file)
+    }
+    shared = Counter(record.origin for record in records)
+
+    @cache
+    def of_folder(folder: Path) -> str:
+        names = folder.parts[len(root.parts) :] if folder.is_relative_to(root) else ()
+        return next(filter(None, map(split_of, names)), "")
+
+    def split(record: ImageRecord) -> str:
+        of_its_own = stem_key(record.origin.stem) == stem_key(record.file.name)
+        words = [] if of_its_own and shared[record.origin] == 1 else [record.origin.stem]
+        words = [word for text in words for word in re.split(r"[-_. ]", text)]
+        candidates = [of_folder(record.origin.parent), *map(split_of, words)]
+        candidates += [of_folder(record.file.parent), listed.get(stem_key(record.file.name), "")]
+        return next(filter(None, candidates), "")
+
+    return [dataclasses.replace(record, split=split(record)) for record in records]

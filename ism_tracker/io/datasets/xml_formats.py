@@ -6,18 +6,28 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from ism_tracker.io.datasets import regions
-from ism_tracker.io.datasets.entries import Entry, stated_size
-from ism_tracker.io.datasets.regions import Region, clean_label, is_set, read_points
-from ism_tracker.io.datasets.scan import Survey
-from ism_tracker.io.limits import check_image_size
+from ism_tracker.io.datasets.records import (
+    Annotation,
+    ImageRecord,
+    bounds,
+    box_from_extent,
+    clean_label,
+    ellipse,
+    from_run_lengths,
+    is_set,
+    read_points,
+    stated_size,
+    turned,
+)
+from ism_tracker.io.datasets.scan import DatasetScan
+from ism_tracker.io.images import check_image_size
 from ism_tracker.io.text import number, read_bytes
 from ism_tracker.types.arrays import Array
 from ism_tracker.types.errors import InputError
 
 
-def read_xml(file: Path, survey: Survey) -> list[Entry]:
-    """The entries of a file; none if it is XML of some other kind."""
+def read_xml(file: Path, scan: DatasetScan) -> list[ImageRecord]:
+    """The records of a file; none if it is XML of some other kind."""
     data = read_bytes(file).lstrip()
     try:
         root = ElementTree.fromstring(data)
@@ -26,51 +36,51 @@ def read_xml(file: Path, survey: Survey) -> list[Entry]:
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()
     reader = {"annotation": _read_voc, "dataset": _read_dlib, "annotations": _read_cvat}
-    return list(reader[root.tag](root, file, survey)) if root.tag in reader else []
+    return list(reader[root.tag](root, file, scan)) if root.tag in reader else []
 
 
-def _read_voc(root: Element, file: Path, survey: Survey) -> Iterator[Entry]:
+def _read_voc(root: Element, file: Path, scan: DatasetScan) -> Iterator[ImageRecord]:
     found = []
     for item in root.findall("object"):
         corners = [item.findtext(f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")]
-        box = regions.bounds(read_points(corners, "each corner in an object's bndbox"))
+        box = bounds(read_points(corners, "each corner in an object's bndbox"))
         ignored = is_set(item.findtext("difficult"))
-        found.append(Region(box, clean_label(item.findtext("name")), ignored))
+        found.append(Annotation(box, clean_label(item.findtext("name")), ignored))
     size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
     stated = root.findtext("filename") or root.findtext("path") or ""
-    if image := survey.image(file, stated, own_name=True):
-        yield Entry(image, file, tuple(found), size)
+    if image := scan.image(file, stated, own_name=True):
+        yield ImageRecord(image, file, tuple(found), size)
 
 
-def _read_dlib(root: Element, file: Path, survey: Survey) -> Iterator[Entry]:
+def _read_dlib(root: Element, file: Path, scan: DatasetScan) -> Iterator[ImageRecord]:
     for item in root.iter("image"):
         found = []
         for box in item.findall("box"):
             sides = [box.get(side) for side in ("left", "top", "width", "height")]
-            edges = regions.box_from_extent(sides, "each side of a box")
+            edges = box_from_extent(sides, "each side of a box")
             ignored = is_set(box.get("ignore")) or is_set(box.get("difficult"))
-            found.append(Region(edges, clean_label(box.findtext("label")), ignored))
+            found.append(Annotation(edges, clean_label(box.findtext("label")), ignored))
         size = stated_size(item.get("width"), item.get("height"))
-        if image := survey.image(file, item.get("file", "")):
-            yield Entry(image, file, tuple(found), size)
+        if image := scan.image(file, item.get("file", "")):
+            yield ImageRecord(image, file, tuple(found), size)
 
 
-def _read_cvat(root: Element, file: Path, survey: Survey) -> Iterator[Entry]:
+def _read_cvat(root: Element, file: Path, scan: DatasetScan) -> Iterator[ImageRecord]:
     if root.find("track") is not None:
         raise InputError("this is 'CVAT for video'; export it as 'CVAT for images' or MOT")
     for item in root.findall("image"):
         found = []
         for shape in item:
             if shape.tag in ("box", "polygon", "ellipse", "mask"):
-                found.append(_cvat_region(shape))
+                found.append(_cvat_annotation(shape))
             elif shape.tag != "tag":
-                survey.notes.add("Skipped shapes that enclose nothing", item.get("name"))
+                scan.notes.add("Skipped shapes that enclose nothing", item.get("name"))
         size = stated_size(item.get("width"), item.get("height"))
-        if image := survey.image(file, item.get("name", "")):
-            yield Entry(image, file, tuple(found), size)
+        if image := scan.image(file, item.get("name", "")):
+            yield ImageRecord(image, file, tuple(found), size)
 
 
-def _cvat_region(shape: Element) -> Region:
+def _cvat_annotation(shape: Element) -> Annotation:
     def points(*names: str) -> Array:
         return read_points([shape.get(name) for name in names], ", ".join(names))
 
@@ -81,21 +91,23 @@ def _cvat_region(shape: Element) -> Region:
     )
     degrees = number(shape.get("rotation", 0), "rotation")
     if shape.tag == "box":
-        box = regions.bounds(points("xtl", "ytl", "xbr", "ybr"))
-        return Region(regions.turned(box, degrees), label, ignored)
+        box = bounds(points("xtl", "ytl", "xbr", "ybr"))
+        return Annotation(turned(box, degrees), label, ignored)
     if shape.tag == "mask":
         left, top, width, height = map(int, points("left", "top", "width", "height").flat)
         check_image_size(width, height)
-        stencil = partial(_cvat_mask, shape.get("rle", ""), left, top, width, height)
-        return Region((left, top, left + width, top + height), label, ignored, stencil=stencil)
+        lazy_mask = partial(_cvat_mask, shape.get("rle", ""), left, top, width, height)
+        return Annotation(
+            (left, top, left + width, top + height), label, ignored, lazy_mask=lazy_mask
+        )
     if shape.tag == "ellipse":
         centre, radii = points("cx", "cy", "rx", "ry")
-        outline = regions.ellipse(centre, radii, degrees)
+        outline = ellipse(centre, radii, degrees)
     else:
         outline = read_points(shape.get("points", "").replace(";", ",").split(","), "points")
-    return Region(regions.bounds(outline), label, ignored, (outline,))
+    return Annotation(bounds(outline), label, ignored, (outline,))
 
 
 def _cvat_mask(text: str, left: int, top: int, width: int, height: int) -> tuple[Array, int, int]:
     runs = [int(number(run, "a run length")) for run in text.split(",")]
-    return regions.from_run_lengths(runs, height, width), left, top
+    return from_run_lengths(runs, height, width), left, top

@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.evaluation.recognition import Confusion, questions
     from ism_tracker.io.datasets import read_dataset
     from ism_tracker.io.images import is_image, write_image
-    from ism_tracker.io.outputs import refuse_overwrite
+    from ism_tracker.io.outputs import check_output, refuse_overwrite
     from ism_tracker.parallel import in_processes
 
     if arguments.out and not is_image(arguments.out):
@@ -49,6 +49,8 @@ def run(arguments: argparse.Namespace) -> None:
     recognizer = Recognizer.load(arguments.model, **settings["recognition"])
     dataset = read_dataset(arguments.data, arguments.label, held_out=True)
     refuse_overwrite([arguments.out], [*dataset.files, arguments.model, arguments.config])
+    if arguments.out:
+        check_output(arguments.out, "picture")
     for note in dataset.notes:
         logger.info("%s", note)
     if untaught := sorted(set(dataset.labels) - set(recognizer.model.labels)):

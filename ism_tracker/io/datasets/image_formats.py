@@ -1,4 +1,4 @@
-"""Images with masks: `images/` beside `masks/`, or `a_mask.png` beside `a.jpg`."""
+"""Images that are their own annotation: masks beside photos, and folders of crops."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,14 +8,28 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ism_tracker.io.datasets.entries import Entry, size_of
-from ism_tracker.io.datasets.regions import Region, clean_label
-from ism_tracker.io.datasets.scan import IMAGE_FOLDER, MASK_FOLDER, ImageIndex, Survey, stem_key
-from ism_tracker.io.datasets.splits import split_of
+from ism_tracker.io.datasets.records import (
+    UNNAMED,
+    Annotation,
+    ImageRecord,
+    clean_label,
+    mask_box,
+    size_of,
+)
+from ism_tracker.io.datasets.scan import (
+    IMAGE_FOLDER,
+    MASK_FOLDER,
+    DatasetScan,
+    ImageIndex,
+    split_of,
+    stem_key,
+)
 from ism_tracker.io.images import JPEG_SUFFIXES, read_pixels
-from ism_tracker.io.limits import BOXES_IN_A_FRAME
+from ism_tracker.io.pixels import TRANSPARENT_GREY
+from ism_tracker.io.text import MAX_BOXES
 from ism_tracker.types import boxes
 from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.boxes import as_box, pixel_bounds
 from ism_tracker.types.errors import InputError
 from ism_tracker.types.pictures import Instance
 
@@ -29,31 +43,31 @@ _SPECK_PIXELS = 64
 
 
 @dataclass(frozen=True, eq=False)
-class MaskEntry(Entry):
-    """An image whose `origin` is a mask. Its one region stands for all that the mask holds."""
+class MaskRecord(ImageRecord):
+    """An image whose `origin` is a mask. Its one annotation stands for all that the mask holds."""
 
-    def read_regions(self) -> tuple[tuple[Region, ...], tuple[int, int]]:
+    def read_annotations(self) -> tuple[tuple[Annotation, ...], tuple[int, int]]:
         """The mask's objects, and its size."""
         values = _values(read_pixels(self.origin, cv2.IMREAD_UNCHANGED), self.origin)
-        return tuple(_objects(values, self.regions[0].label)), size_of(values)
+        return tuple(_objects(values, self.annotations[0].label)), size_of(values)
 
     def locate(self, image: Image) -> tuple[Image, list[Instance]]:
-        return image, self.lay_on(image, *self.read_regions())
+        return image, self.lay_on(image, *self.read_annotations())
 
 
-def read_masks(files: Sequence[Path], top: Path, survey: Survey) -> Iterator[Entry]:
-    """An entry for each of the image files below `top` that is the mask of another."""
+def read_masks(files: Sequence[Path], top: Path, scan: DatasetScan) -> Iterator[ImageRecord]:
+    """A record for each of the image files below `top` that is the mask of another."""
     masks = _find_masks(files, top)
     photos = ImageIndex(file for file in files if file not in masks)
     for mask, folders in masks.items():
-        with survey.skipping(mask):
+        with scan.skipping(mask):
             plain = _MASK_ENDING.sub("", stem_key(mask.name))
             image = photos.find(mask.name, mask) or photos.find(plain, mask)
             if image is None:
-                survey.notes.add("Skipped, as the image is missing", mask.name)
+                scan.notes.add("Skipped, as the image is missing", mask.name)
                 continue
             label = next((name for name in folders if not split_of(name)), None)
-            yield MaskEntry(image, mask, (Region((0, 0, 1, 1), clean_label(label)),))
+            yield MaskRecord(image, mask, (Annotation((0, 0, 1, 1), clean_label(label)),))
 
 
 def _find_masks(files: Sequence[Path], top: Path) -> dict[Path, tuple[str, ...]]:
@@ -98,7 +112,7 @@ def _values(pixels: Array, file: Path) -> Array:
     return np.where(packed == _VOC_OUTLINE_COLOUR, 0, packed)
 
 
-def _objects(values: Array, label: str | None) -> Iterator[Region]:
+def _objects(values: Array, label: str | None) -> Iterator[Annotation]:
     from scipy.ndimage import find_objects
 
     left, top, width, height = cv2.boundingRect((values != 0).astype(np.uint8))
@@ -118,16 +132,18 @@ def _objects(values: Array, label: str | None) -> Iterator[Region]:
     else:
         owners = np.where(np.isin(values, kinds), np.searchsorted(kinds, values) + 1, 0)
     windows = [(key, one) for key, one in enumerate(find_objects(owners), 1) if one is not None]
-    if len(windows) > BOXES_IN_A_FRAME:
-        raise InputError(f"its mask is over the limit of {BOXES_IN_A_FRAME} objects")
+    if len(windows) > MAX_BOXES:
+        raise InputError(f"its mask is over the limit of {MAX_BOXES} objects")
     for key, (rows, columns) in windows:
-        yield _region(owners[rows, columns] == key, label, left + columns.start, top + rows.start)
+        yield _annotation(
+            owners[rows, columns] == key, label, left + columns.start, top + rows.start
+        )
 
 
-def _region(mask: Array, label: str | None, left: int, top: int) -> Region:
+def _annotation(mask: Array, label: str | None, left: int, top: int) -> Annotation:
     height, width = mask.shape
     box = (left, top, left + width, top + height)
-    return Region(box, label, stencil=lambda: (mask, left, top))
+    return Annotation(box, label, lazy_mask=lambda: (mask, left, top))
 
 
 def _separate(foreground: Array) -> Array:
@@ -147,6 +163,55 @@ def _separate(foreground: Array) -> Array:
         elif not wholes or area[piece] >= min(_SPECK_AREA * area[wholes[0]], _SPECK_PIXELS):
             owners[piece] = piece
             wholes.append(piece)
-            if len(wholes) > BOXES_IN_A_FRAME:
+            if len(wholes) > MAX_BOXES:
                 break
     return owners[pieces]
+
+
+_BACKGROUND_FOLDER = re.compile(r"_?(neg|negatives?|backgrounds?|bg)_?", re.IGNORECASE)
+_BACKGROUND_FILE = re.compile(r"neg(ative)?[-_ ]?[0-9]+", re.IGNORECASE)
+_NAMELESS_FOLDER = re.compile(r"pos|positives?|crops|trainimages", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class CropRecord(ImageRecord):
+    """An image that is all object, or all background if it has no annotation."""
+
+    def locate(self, image: Image) -> tuple[Image, list[Instance]]:
+        mask = None
+        if self.annotations and self.file.suffix.lower() not in JPEG_SUFFIXES:
+            pixels = read_pixels(self.file, cv2.IMREAD_UNCHANGED)
+            if pixels.shape == (*image.shape[:2], 4):
+                mask = pixels[..., 3] > pixels[..., 3].max() / 2
+        if mask is not None and mask.any() and not mask.all():
+            inside = pixel_bounds(mask_box(mask), *size_of(image))
+            mask = mask[inside]
+            # Editors leave anything under transparent pixels.
+            image = np.where(mask[..., None], image[inside], np.uint8(TRANSPARENT_GREY))
+        else:
+            mask = None
+        box = as_box((0, 0, *size_of(image)))
+        return image, [
+            Instance(box, annotation.label or "", mask) for annotation in self.annotations
+        ]
+
+
+def read_crops(images: Sequence[Path], scan: DatasetScan) -> Iterator[ImageRecord]:
+    """A record for each image in or below the scan's folder."""
+    scan.notes.add(f"Found no annotations in {scan.root}, so each image is taken as a crop")
+    for image in images:
+        folders = [scan.root.name, *image.parts[len(scan.root.parts) : -1]]
+        if _BACKGROUND_FILE.fullmatch(image.stem) or any(
+            map(_BACKGROUND_FOLDER.fullmatch, folders)
+        ):
+            scan.notes.add("Taken as backgrounds, by their names", image.name)
+            yield CropRecord(image, image)
+            continue
+        own, *below = map(_label, folders)
+        whole = Annotation((0, 0, 1, 1), next(filter(None, below), None))
+        yield CropRecord(image, image, (whole,), default_label=own or UNNAMED)
+
+
+def _label(folder: str) -> str | None:
+    nameless = split_of(folder) or IMAGE_FOLDER.fullmatch(folder)
+    return None if nameless or _NAMELESS_FOLDER.fullmatch(folder) else clean_label(folder)
