@@ -5,7 +5,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "ism_tracker"
-NODES = ("detector", "follower", "player", "replay", "teacher", "tracker", "viewer")
+NODES = ("detector", "follower", "pipeline", "player", "replay", "teacher", "tracker", "viewer")
 
 setup(
     name=NAME,

@@ -2,6 +2,7 @@
 
 import json
 import struct
+from types import SimpleNamespace
 from xml.sax.saxutils import escape, quoteattr
 
 import cv2
@@ -30,6 +31,20 @@ def save(path, content):
 def photo(width=WIDTH, height=HEIGHT, seed=0):
     coarse = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), np.uint8)
     return cv2.resize(coarse, (width, height))
+
+
+def message(samples, encoding, padding=0, big_endian=False, height=None):
+    rows = samples.astype(samples.dtype.newbyteorder(">" if big_endian else "<"), order="C")
+    rows = rows.reshape(len(rows), -1).view(np.uint8)
+    rows = np.pad(rows, ((0, 0), (0, padding)), constant_values=255)
+    return SimpleNamespace(
+        width=samples.shape[1],
+        height=height or len(samples),
+        encoding=encoding,
+        is_bigendian=int(big_endian),
+        step=rows.shape[1],
+        data=rows.tobytes(),
+    )
 
 
 def frames_and_error(path, **options):

@@ -20,14 +20,35 @@ SECONDS_TO_GET_READY = 3.0
 """A camera's first frames are dark, and the user's hand is still on the keyboard."""
 
 
-def add_box(parser: "argparse.ArgumentParser | argparse._ArgumentGroup") -> None:
-    """--box, for `first_box`."""
+def add_box(
+    parser: "argparse.ArgumentParser | argparse._ArgumentGroup", *, several: bool = False
+) -> None:
+    """--box, for `first_box`; or with `several` a list, for `first_boxes`."""
     parser.add_argument(
         "--box",
+        action="append" if several else _Once,
         metavar="L,T,R,B",
         help="The object's left, top, right and bottom in the first frame, in pixels; or 'centre' "
-        "for what is held in the middle of the view. Without it, drag a box in a window.",
+        "for what is held in the middle of the view. Without it, drag a box in a window."
+        + " Repeat it for several objects."
+        * several,
     )
+
+
+class _Once(argparse.Action):
+    def __call__(self, parser: Any, arguments: Any, value: Any, flag: str | None = None) -> None:
+        if getattr(arguments, self.dest) is not None:
+            parser.error(f"{flag} may be given only once")
+        setattr(arguments, self.dest, value)
+
+
+def first_boxes(
+    texts: list[str] | None, frames: Iterator["Frame"], is_live: bool
+) -> tuple["Frame", list["Box"]]:
+    """As `first_box`, for each --box that was given."""
+    others = [_parse(text) for text in (texts or [])[1:]]
+    frame, box = first_box(texts[0] if texts else None, frames, is_live)
+    return frame, [box, *others]
 
 
 def first_box(text: str | None, frames: Iterator["Frame"], is_live: bool) -> tuple["Frame", "Box"]:

@@ -70,6 +70,8 @@ def _ending_in_order() -> Iterator[None]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
+    # colcon's script names pip's packages, which the `pkg_resources` of old libraries would demand.
+    vars(sys.modules["__main__"]).pop("__requires__", None)
     # NumPy reads this as it loads; parallel.py says why.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = build_parser().parse_args(argv)

@@ -118,13 +118,13 @@ def _resembles(name: str, known: Mapping[str, Any] | set[str]) -> bool:
 
 def _checked(values: Mapping[str, Any], group: type[Settings]) -> dict[str, Any]:
     return {
-        declared.name: declared.check(_typed(values[declared.name], declared))
+        declared.name: declared.check(typed(values[declared.name], declared))
         for declared in group.declarations()
         if declared.name in values
     }
 
 
-def _typed(text: Any, declared: Declaration) -> Any:
+def typed(text: Any, declared: Declaration) -> Any:
     """The value as its setting's type. What is not of that type is left for `check` to refuse."""
     if not isinstance(text, str):
         return text

@@ -21,7 +21,10 @@ from ism_tracker.types.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-OutputKind: TypeAlias = Literal["model", "report", "json", "mot", "picture", "mask", "video"]
+OutputKind: TypeAlias = Literal[
+    "model", "report", "json", "mot", "picture", "mask", "video", "state"
+]
+"""A node's "state" lies in a folder of the package's own, and is replaced without a check."""
 
 _TEXT = rb'"(?:[^"\\]|\\.)*"'
 _BEGINNINGS: dict[OutputKind, bytes] = {
@@ -73,7 +76,7 @@ def check_output(path: PathLike, kind: OutputKind) -> None:
     """Raise if writing this kind of output there would lose a file. Call it before long work."""
     if os.path.isdir(path):
         raise InputError(f"{path} is a folder; name a file to write")
-    if not os.path.isfile(path) or not os.path.getsize(path):
+    if kind == "state" or not os.path.isfile(path) or not os.path.getsize(path):
         return
     # Rows of ours that were put in place as a sequence's truth have been corrected by hand.
     if output_kind(path) != kind or Path(path).name == "gt.txt":

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
-from exports import photo, save, with_orientation
+from exports import message, photo, save, with_orientation
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -18,20 +18,6 @@ from ism_tracker.io.pixels import to_bgr
 from ism_tracker.types.errors import InputError
 
 any_image = arrays(np.uint8, st.tuples(st.integers(2, 9), st.integers(1, 9), st.just(3)))
-
-
-def message(samples, encoding, padding=0, big_endian=False, height=None):
-    rows = samples.astype(samples.dtype.newbyteorder(">" if big_endian else "<"), order="C")
-    rows = rows.reshape(len(rows), -1).view(np.uint8)
-    rows = np.pad(rows, ((0, 0), (0, padding)), constant_values=255)
-    return SimpleNamespace(
-        width=samples.shape[1],
-        height=height or len(samples),
-        encoding=encoding,
-        is_bigendian=int(big_endian),
-        step=rows.shape[1],
-        data=rows.tobytes(),
-    )
 
 
 def test_grey_deep_and_alpha_files_read_as_the_plain_one(tmp_path):
@@ -64,7 +50,7 @@ def test_a_cut_file_is_refused_in_one_line(suffix, tmp_path, capfd):
 
 def header_only(kind):
     PIL.Image.new("L", (251, 251)).save(file := io.BytesIO(), kind)
-    return file.getvalue().replace(struct.pack("<H", 251), struct.pack("<H", 30000), 2)
+    return file.getvalue().replace(struct.pack("<H", 251), struct.pack("<H", 30000))
 
 
 def test_huge_images_are_refused_by_their_headers(tmp_path):

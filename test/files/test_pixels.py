@@ -3,8 +3,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from exports import photo, save
-from test_images import message
+from exports import message, photo, save
 
 from ism_tracker.io.image_messages import ImageDecoder, decode_image
 from ism_tracker.io.images import read_image
