@@ -1,6 +1,7 @@
 """What the commands that read frames share."""
 
 import argparse
+import logging
 import signal
 import sys
 import threading
@@ -10,15 +11,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ism_tracker.cli.flags import given_settings
 from ism_tracker.settings.declaration import Settings
+from ism_tracker.types.errors import InputError, IsmError
 
 if TYPE_CHECKING:
     from ism_tracker.io.frames import FrameSource
     from ism_tracker.types.pictures import Frame
 
+logger = logging.getLogger(__name__)
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SECONDS_BEFORE_A_BAR = 0.5
+_FAILURES_NAMED = 10
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +32,8 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         "inputs",
         nargs="+",
         metavar="INPUT",
-        help="Images, a folder, a video, a MOTChallenge sequence, a bag, or a camera's number.",
+        help="Images, a folder, a video, a MOTChallenge sequence, a bag, or a camera's number, "
+        "device or URL.",
     )
     add_reading_options(parser)
 
@@ -72,13 +78,19 @@ def open_input(
     arguments: argparse.Namespace,
     outputs: Iterable[Path | str | None] = (),
     other_inputs: Iterable[Path | str | None] = (),
+    *,
+    steady: bool = True,
 ) -> "FrameSource":
     """Open INPUT, and refuse outputs that would overwrite it, --config or the other inputs."""
     from ism_tracker.io.frames import open_frames
     from ism_tracker.io.outputs import refuse_overwrite
 
     source = open_frames(
-        arguments.inputs, topic=arguments.topic, rate=arguments.rate, seconds=arguments.seconds
+        arguments.inputs,
+        topic=arguments.topic,
+        rate=arguments.rate,
+        seconds=arguments.seconds,
+        steady=steady,
     )
     refuse_overwrite(outputs, [*source.files, getattr(arguments, "config", None), *other_inputs])
     return source
@@ -119,8 +131,35 @@ def worked_frames(
     """As `frames_of`, each with its result.
 
     A frame's steps are too small to split well, so each core takes whole frames. A camera's next
-    frame is not waited for.
+    frame is not waited for. A frame that cannot be worked on costs no other result: it is named,
+    and counts as damage.
     """
+    from ism_tracker.io.outputs import DamagedStreamError
     from ism_tracker.parallel import in_processes
 
-    return in_processes(work, frames_of(source, quiet=quiet), 1 if source.is_live else source.count)
+    def attempt(frame: "Frame") -> Result | InputError:
+        try:
+            return work(frame)
+        except (IsmError, MemoryError) as error:
+            return InputError(f"{frame.name}: {str(error) or 'the memory is full'}")
+
+    workers = 1 if source.is_live else min(source.count or source.max_workers, source.max_workers)
+    good = 0
+    failures: list[str] = []
+    try:
+        for frame, result in in_processes(attempt, frames_of(source, quiet=quiet), workers):
+            if not isinstance(result, InputError):
+                good += 1
+                yield frame, result
+            elif len(failures) < _FAILURES_NAMED:
+                failures.append(str(result))
+    except IsmError as error:  # The input is damaged, or a worker was killed.
+        if isinstance(error, DamagedStreamError) and not failures:
+            raise
+        failures.append(str(error).partition("; the results of")[0])
+    for failure in failures[1:]:
+        logger.warning("%s", failure)
+    if failures and not good:
+        raise InputError(failures[0])
+    if failures:
+        raise DamagedStreamError(f"{failures[0]}; the results of {good} good frames are kept")

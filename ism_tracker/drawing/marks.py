@@ -1,14 +1,19 @@
 """Colours, outlines and captions, sized to the image that they are drawn on."""
 
 import itertools
+import logging
 import unicodedata
 import zlib
+from contextlib import suppress
+from functools import lru_cache
 from typing import TypeAlias
 
 import cv2
 import numpy as np
 
 from ism_tracker.types.arrays import Array, Image
+
+logger = logging.getLogger(__name__)
 
 Colour: TypeAlias = tuple[int, int, int]
 
@@ -71,15 +76,53 @@ def draw_outline(image: Image, corners: Array, colour: Colour, *, dashed: bool =
 
 def draw_caption(image: Image, text: str, corner: Array, colour: Colour) -> None:
     """Write on a tab that stands on a point, or as near to it as the image allows."""
-    # OpenCV 4 has only ASCII letters, so accents are dropped in place of whole letters.
-    letters = unicodedata.normalize("NFKD", text)
-    text = "".join(one for one in letters if one.isprintable() and not unicodedata.combining(one))
     scale = scale_of(image)
-    size, thickness, margin = 0.45 * scale, max(round(scale), 1), round(4 * scale)
-    (width, height), _ = cv2.getTextSize(text, _FONT, size, thickness)
-    width, height = width + 2 * margin, height + 2 * margin
+    margin = round(4 * scale)
+    ink = np.pad(_lettering(text, scale), ((margin // 2,) * 2, (margin,) * 2))
+    height, width = ink.shape
     left = int(max(min(corner[0] - scale, image.shape[1] - width), 0))
     top = int(max(min(corner[1], image.shape[0]) - height, 0))
-    cv2.rectangle(image, (left, top), (left + width, top + height), colour, cv2.FILLED)
-    origin = (left + margin, top + height - margin)
-    cv2.putText(image, text, origin, _FONT, size, INK, thickness, cv2.LINE_AA)
+    tab = image[top : top + height, left : left + width]
+    shades = np.linspace(colour, INK, 256).astype(np.uint8)
+    tab[:] = shades[ink[: tab.shape[0], : tab.shape[1]]]
+
+
+def _lettering(text: str, scale: float) -> Array:
+    """(height, width) uint8 coverage of one line of text, in any script that a font here has."""
+    text = "".join(filter(str.isprintable, unicodedata.normalize("NFC", text)))
+    if font := _font_with(frozenset(one for one in text if not one.isascii())):
+        from PIL import Image as Canvas
+        from PIL import ImageDraw, ImageFont
+
+        face = ImageFont.truetype(font, round(13 * scale))
+        canvas = Canvas.new("L", (int(face.getlength(text)) + 1, sum(face.getmetrics())))
+        ImageDraw.Draw(canvas).text((0, 0), text, 255, face)
+        return np.asarray(canvas)
+    text = text.encode("ascii", "backslashreplace").decode()  # OpenCV would draw them all as "?".
+    size, thickness = 0.45 * scale, max(round(scale), 1)
+    (width, height), _ = cv2.getTextSize(text, _FONT, size, thickness)
+    margin = round(2 * scale)
+    ink = np.zeros((height + 3 * margin, width + 1), np.uint8)
+    cv2.putText(ink, text, (0, height + margin), _FONT, size, (255,), thickness, cv2.LINE_AA)
+    return ink
+
+
+@lru_cache(256)
+def _font_with(letters: frozenset[str]) -> str:
+    """The file of an installed font that has all these letters; "" if none is needed or found."""
+    if not letters:
+        return ""
+    from matplotlib import font_manager, ft2font
+
+    # A family's plain face has the shortest name.
+    files = sorted(font_manager.findSystemFonts(), key=lambda file: (len(file), file))
+    for file in (font_manager.findfont("DejaVu Sans"), *files):
+        with suppress(OSError, RuntimeError):
+            face = ft2font.FT2Font(file)
+            if face.scalable and all(face.get_char_index(ord(one)) for one in {*letters, "0"}):
+                return str(file)
+    logger.warning(
+        "No installed font has '%s', so it is drawn as codes; install fonts-noto-cjk or fonts-noto",
+        "".join(sorted(letters)),
+    )
+    return ""

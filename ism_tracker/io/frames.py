@@ -5,23 +5,23 @@ import itertools
 import logging
 import math
 import os
-import re
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 from ism_tracker.io.bags.reading import bag_clip, is_bag
 from ism_tracker.io.folders import PathLike, existing, list_files
-from ism_tracker.io.images import is_image, list_images, read_pixels
+from ism_tracker.io.images import count_pixels, is_image, list_images, read_pixels
 from ism_tracker.io.mot import is_sequence, read_sequence_info
-from ism_tracker.io.outputs import DamagedStreamError
-from ism_tracker.io.pixels import ToneMapper
+from ism_tracker.io.outputs import DamagedStreamError, output_kind, without_outputs
+from ism_tracker.io.pixels import ToneMapper, to_bgr
 from ism_tracker.io.text import number
 from ism_tracker.io.video import (
     DEFAULT_RATE,
-    VIDEO_SUFFIXES,
     Clip,
     RawFrame,
+    as_camera,
     camera_clip,
+    is_video,
     video_clip,
 )
 from ism_tracker.parallel import MAX_DECODERS, in_order, read_ahead
@@ -31,6 +31,7 @@ from ism_tracker.types.pictures import Frame
 logger = logging.getLogger(__name__)
 
 _DAMAGED_FRAMES_NAMED = 10
+_PIXELS_AT_ONCE = 64_000_000
 
 
 class FrameSource:
@@ -42,19 +43,26 @@ class FrameSource:
     Attributes:
         count: frames, or None if unknown.
         rate: frames a second.
-        is_video: False for stills.
+        is_video: False if it has only stills.
+        has_stills: whether it has any.
         is_live: True for a camera, which drops the frames that the reader is too slow for.
         files: all that it reads.
+        max_workers: how many of its largest frames may be worked on at once, in bounded memory.
     """
 
-    def __init__(self, clips: Sequence[Clip], rate: float | None, seconds: float | None) -> None:
+    def __init__(
+        self, clips: Sequence[Clip], rate: float | None, seconds: float | None, steady: bool = True
+    ) -> None:
+        self._steady = steady
         self._clips = clips
         self._forced_rate = rate
         self._seconds = seconds or math.inf
         self.rate = rate or clips[0].rate
         self.is_video = any(clip.is_video for clip in clips)
+        self.has_stills = any(clip.files and not clip.is_video for clip in clips)
         self.is_live = any(clip.is_live for clip in clips)
         self.files = [file for clip in clips for file in clip.files]
+        self.max_workers = _max_workers(max(clip.pixels for clip in clips))
         counts = [clip.count for clip in clips if clip.count is not None]
         self.count = sum(counts) if len(counts) == len(clips) else None
         if self.count and seconds:
@@ -90,11 +98,11 @@ class FrameSource:
 
     def _raw_frames(self) -> Iterator[tuple[str, RawFrame | InputError]]:
         for clip in self._clips:
-            to_bgr = ToneMapper()
+            convert = ToneMapper() if self._steady or clip.is_video else to_bgr
             try:
                 for index, raw in enumerate(clip.read(), 1):
                     if isinstance(raw, RawFrame):
-                        raw = raw._replace(samples=to_bgr(raw.samples))
+                        raw = raw._replace(samples=convert(raw.samples))
                     yield f"{clip.name}#{index}", raw
             except InputError as error:
                 yield clip.name, error
@@ -106,22 +114,27 @@ def open_frames(
     topic: str | None = None,
     rate: float | None = None,
     seconds: float | None = None,
+    steady: bool = True,
 ) -> FrameSource:
     """Open one input or several, to be read one after the other.
 
     Args:
-        inputs: images, folders of them, videos, MOTChallenge sequences, bags or a camera's number.
+        inputs: images, folders of them, videos, MOTChallenge sequences, bags, or a camera.
         topic: a bag's image topic; needed only if it has several.
         rate: frames a second, in place of the input's own stamps. Image files default to 30.
         seconds: how much of the stream to read.
+        steady: whether image files are one stream's frames, whose brightness must not flicker.
+            Otherwise each is converted to 8 bits by itself.
     """
     for name, value in (("rate", rate), ("seconds", seconds)):
         if value is not None and not 0 < value < math.inf:
             raise InputError(f"{name} must be above 0, not {value:g}")
     sources = [inputs] if isinstance(inputs, str | int | os.PathLike) else inputs
     parts = [part for source in sources for part in _open(str(source), topic)]
-    if not parts:
-        raise InputError("no input was given")
+    if all(isinstance(part, InputError) for part in parts):
+        raise next(
+            (e for e in parts if isinstance(e, InputError)), InputError("no input was given")
+        )
     stills = [os.path.abspath(part.parent) for part in parts if isinstance(part, Path)]
     clips: list[Clip] = []
     for are_stills, run in itertools.groupby(parts, lambda part: isinstance(part, Path)):
@@ -130,30 +143,51 @@ def open_frames(
             clips.append(_image_clip(files, os.path.commonpath(stills), DEFAULT_RATE))
         else:
             clips += [part for part in run if isinstance(part, Clip)]
-    return FrameSource(clips, rate, seconds)
+    # An input that cannot be opened costs only itself, and is reported as damage is.
+    if failures := [part for part in parts if isinstance(part, InputError)]:
+        clips.append(Clip("", failures.__iter__, 0, DEFAULT_RATE, is_video=False))
+    return FrameSource(clips, rate, seconds, steady)
 
 
-def _open(source: str, topic: str | None) -> Sequence[Clip | Path]:
-    camera = re.fullmatch(r"(?:/dev/video)?([0-9]{1,3})", source)
-    if camera and not (os.path.isfile(source) or os.path.isdir(source)):
-        return [camera_clip(int(camera[1]))]
-    path = existing(source)
-    if is_bag(path):
-        return [bag_clip(path, topic)]
-    if not path.is_dir():
-        return [path if is_image(path) else video_clip(path)]
-    if is_sequence(path):
-        return [sequence_clip(path)]
-    has_masks = (path / "images").is_dir() and (path / "masks").is_dir()
-    if images := list_images(path / "images" if has_masks else path):
-        return images
-    if videos := _list_videos(path):
-        return [video_clip(file) for file in videos]
-    raise InputError(f"{path} holds no images, video or bag")
+def _max_workers(pixels: int) -> int:
+    return max(_PIXELS_AT_ONCE // max(pixels, 1), 1)
 
 
-def _list_videos(folder: Path) -> list[Path]:
-    return [file for file in list_files(folder) if file.suffix.lower() in VIDEO_SUFFIXES]
+def _open(source: str, topic: str | None, name: str = "") -> Sequence[Clip | Path | InputError]:
+    try:
+        if (camera := as_camera(source)) is not None:
+            return [camera_clip(camera)]
+        path = existing(source)
+        if path.is_dir():
+            return [sequence_clip(path)] if is_sequence(path) else _open_folder(path, topic)
+        if is_bag(path):
+            return [bag_clip(path, topic)]
+        return [path if is_image(path) else video_clip(path, name)]
+    except InputError as error:
+        return [error]
+
+
+def _open_folder(folder: Path, topic: str | None) -> list[Clip | Path | InputError]:
+    """All that it holds: its bags, then its videos, then its images."""
+    has_masks = (folder / "images").is_dir() and (folder / "masks").is_dir()
+    files = list_files(folder / "images" if has_masks else folder)
+    parts: list[Clip | Path | InputError] = []
+    # The files of one folder are the parts of one recording.
+    for bag in dict.fromkeys(file.parent for file in files if is_bag(file)):
+        try:
+            parts.append(bag_clip(bag, topic))
+        except InputError as error:
+            parts.append(error)
+    media = [file for file in files if is_image(file) or is_video(file)]
+    kept = [file for file in media if not output_kind(file)] or ([] if parts else media)
+    if len(kept) < len(media):
+        logger.info("Passed over %d of our own outputs in %s", len(media) - len(kept), folder)
+    for video in filter(is_video, kept):
+        parts += _open(str(video), topic, str(video.relative_to(folder)))
+    parts += [file for file in kept if is_image(file)]
+    if not parts:
+        raise InputError(f"{folder} holds no images, video or bag")
+    return parts
 
 
 def _image_clip(files: Sequence[Path], root: PathLike, rate: float) -> Clip:
@@ -165,10 +199,13 @@ def _image_clip(files: Sequence[Path], root: PathLike, rate: float) -> Clip:
         except InputError as error:
             return error
 
-    def read() -> Iterator[RawFrame | InputError]:
-        return (each for _, each in in_order(raw, range(len(files)), MAX_DECODERS))
+    pixels = max(map(count_pixels, files))
+    decoders = min(MAX_DECODERS, _max_workers(pixels))
 
-    return Clip(str(root), read, len(files), rate, tuple(files), is_video=False)
+    def read() -> Iterator[RawFrame | InputError]:
+        return (each for _, each in in_order(raw, range(len(files)), decoders))
+
+    return Clip(str(root), read, len(files), rate, tuple(files), is_video=False, pixels=pixels)
 
 
 def sequence_clip(folder: Path) -> Clip:
@@ -179,7 +216,7 @@ def sequence_clip(folder: Path) -> Clip:
     if images.is_dir() and (files := list_images(images)):
         clip = _image_clip(files, images, rate if rate > 0 else DEFAULT_RATE)
         return dataclasses.replace(clip, is_video=True)
-    videos = [file for file in _list_videos(folder) if file.parent == folder]
+    videos = without_outputs(filter(is_video, sorted(folder.glob("[!.]*"))))
     videos = [file for file in videos if file.stem == "video"] or videos
     if len(videos) != 1:
         raise InputError(f"{folder} needs its frames in {images.name}/ or in one video file")

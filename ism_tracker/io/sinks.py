@@ -10,7 +10,7 @@ from ism_tracker.io.folders import PathLike
 from ism_tracker.io.frames import FrameSource
 from ism_tracker.io.images import JPEG_SUFFIXES, is_image, write_image
 from ism_tracker.io.outputs import OutputKind, check_output
-from ism_tracker.io.video import VIDEO_SUFFIXES, open_video
+from ism_tracker.io.video import is_video, open_video
 from ism_tracker.types.arrays import Array
 from ism_tracker.types.errors import InputError
 from ism_tracker.types.pictures import Frame
@@ -43,7 +43,7 @@ def open_sink(path: PathLike, source: FrameSource) -> Iterator[Sink]:
     """A video or a picture if the suffix is that of one, and otherwise a folder of pictures."""
     target = Path(path)
     with ExitStack() as stack:
-        if target.suffix.lower() in VIDEO_SUFFIXES and not target.is_dir():
+        if is_video(target) and not target.is_dir():
             add = stack.enter_context(open_video(target, source.rate))
             yield stack.enter_context(_in_thread(lambda _, image: add(image)))
         elif is_image(target) and not target.is_dir():
@@ -61,13 +61,13 @@ def open_folder(folder: Path, source: FrameSource, kind: OutputKind = "picture")
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; name a folder, a picture or a video")
     inputs = {file.resolve() for file in source.files}
-    if not source.is_video and folder.resolve() in {file.parent for file in inputs}:
+    if source.has_stills and folder.resolve() in {file.parent for file in inputs}:
         raise InputError(f"{folder} holds input images, which would be overwritten")
     taken: set[Path] = set()
     suffix = ".png" if kind == "mask" else ""
 
     def write(frame: Frame, image: Array) -> None:
-        if source.is_video:
+        if source.is_video and not (source.has_stills and is_image(Path(frame.name))):
             file = folder / f"{frame.number:06d}{suffix or '.jpg'}"
         else:
             name = PurePath(frame.name)

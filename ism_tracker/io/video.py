@@ -2,6 +2,8 @@
 
 import errno
 import os
+import re
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -41,6 +43,7 @@ class Clip:
         files: all that it reads.
         is_video: False for stills, which need have nothing to do with each other.
         is_live: whether frames come whether or not they are read.
+        pixels: in its largest frame, or 0 if unknown.
     """
 
     name: str
@@ -50,6 +53,7 @@ class Clip:
     files: tuple[Path, ...] = ()
     is_video: bool = True
     is_live: bool = False
+    pixels: int = 0
 
 
 VIDEO_SUFFIXES = frozenset(
@@ -60,6 +64,10 @@ _COUNTED_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi")
 _SOUND_MAY_OUTLAST = 0.25
 _READS_PAST_DAMAGE = 30
 _MAX_RATE = 1000
+_MIN_HIGH_BYTES = 32
+_NETWORK_TIMEOUT_MS = 10_000
+_URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
+_GREY_16_BIT = (b"Y16 ", b"Y1\0\x10")
 
 
 @contextmanager
@@ -85,24 +93,73 @@ def name_for_ffmpeg(path: Path) -> str:
     return name
 
 
+def is_video(path: Path) -> bool:
+    """Whether the name is that of a video file."""
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def as_camera(source: str) -> int | str | None:
+    """The number or the URL of the camera that an input names, if it names one."""
+    if _URL.match(source):
+        return source
+    if os.path.isfile(source) or os.path.isdir(source):
+        return None
+    # The links in /dev/v4l/ and those of udev rules lead to a numbered device.
+    device = os.path.realpath(source) if os.path.islink(source) else source
+    number = re.fullmatch(r"(?:/dev/video)?([0-9]{1,3})", device)
+    return int(number[1]) if number else None
+
+
+def _name_of(camera: int | str) -> str:
+    """What messages and results call a camera. A URL's password and query are left out."""
+    return f"camera{camera}" if isinstance(camera, int) else re.sub(r"(?<=//).*@|\?.*", "", camera)
+
+
 @contextmanager
-def opened_video(source: Path | int) -> Iterator[Any]:
-    """A `cv2.VideoCapture` of a file or a camera, whose frames come upright."""
+def opened_video(source: Path | int | str) -> Iterator[Any]:
+    """A `cv2.VideoCapture` of a file, a camera's number or a URL, whose frames come upright."""
     with quiet_codecs():
         if isinstance(source, int):
-            capture = cv2.VideoCapture(source)
+            # Left to choose, Ubuntu's OpenCV takes GStreamer, which picks any size and rate.
+            backend = cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY
+            capture = cv2.VideoCapture(source, backend)
             failure = f"camera {source} cannot be opened: it is missing, busy or not permitted"
+        elif isinstance(source, str):
+            limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _NETWORK_TIMEOUT_MS]
+            limits += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, _NETWORK_TIMEOUT_MS]
+            capture = cv2.VideoCapture(source, cv2.CAP_FFMPEG, limits)
+            failure = f"camera {_name_of(source)} cannot be opened: check its address and password"
         else:
             capture = cv2.VideoCapture(name_for_ffmpeg(source), cv2.CAP_FFMPEG)
             failure = f"{source} is not a video that can be opened: it is damaged or unfinished"
     try:
         if not capture.isOpened():
             raise InputError(failure)
-        if isinstance(source, Path):
+        if not isinstance(source, int):
             capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        if _is_16_bit(capture):
+            capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
         yield capture
     finally:
         capture.release()
+
+
+def _is_16_bit(capture: Any) -> bool:
+    """Whether it holds 16-bit grey, of which OpenCV would keep only the high byte."""
+    codes = map(capture.get, (cv2.CAP_PROP_FOURCC, cv2.CAP_PROP_CODEC_PIXEL_FORMAT))
+    return any((int(code) % 2**32).to_bytes(4, "little") in _GREY_16_BIT for code in codes)
+
+
+def read_samples(capture: Any) -> Array | None:
+    """The next frame in the video's own depth, or None if it cannot be decoded."""
+    if not _is_16_bit(capture):
+        done, samples = capture.read()
+        return samples if done else None
+    with quiet_codecs():
+        done, samples = capture.read()
+    if done and samples.dtype == np.uint8 and np.ptp(samples) < _MIN_HIGH_BYTES:
+        raise InputError("this OpenCV would lose the picture of a 16-bit video; upgrade it")
+    return samples if done else None
 
 
 def _rate(capture: Any) -> float:
@@ -110,11 +167,13 @@ def _rate(capture: Any) -> float:
     return rate if 0 < rate < _MAX_RATE else DEFAULT_RATE
 
 
-def video_clip(path: Path) -> Clip:
+def video_clip(path: Path, name: str = "") -> Clip:
     """A video file, with each frame's own stamp."""
     with opened_video(path) as capture:
         count = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
-        return Clip(path.name, partial(_read_video, path), count or None, _rate(capture), (path,))
+        pixels = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
+        read = partial(_read_video, path)
+        return Clip(name or path.name, read, count or None, _rate(capture), (path,), pixels=pixels)
 
 
 def _read_video(path: Path) -> Iterator[RawFrame | InputError]:
@@ -122,8 +181,7 @@ def _read_video(path: Path) -> Iterator[RawFrame | InputError]:
         period = 1 / _rate(capture)
         frames, failures, lost, stamp = 0, 0, 0, -period
         while failures < _READS_PAST_DAMAGE:
-            done, image = capture.read()
-            if not done:
+            if (samples := read_samples(capture)) is None:
                 failures += 1
                 continue
             lost, failures = lost + failures, 0
@@ -135,7 +193,7 @@ def _read_video(path: Path) -> Iterator[RawFrame | InputError]:
             frames += 1
             # Raw streams have no stamps, and older OpenCVs lose those of the last frames.
             stamp = stated if stated > max(stamp, 0) else stamp + period
-            yield RawFrame(image, stamp)
+            yield RawFrame(samples, stamp)
         count = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
         duration = count / (capture.get(cv2.CAP_PROP_FPS) or 1 / period)
     # A whole file, too, can hold fewer frames than it states: other containers only estimate
@@ -154,23 +212,25 @@ def count_packets(path: Path) -> int:
         return sum(iter(capture.grab, False))
 
 
-def camera_clip(index: int) -> Clip:
-    """A camera by its number, with stamps in seconds since it was started."""
-    with opened_video(index) as capture:
+def camera_clip(camera: int | str) -> Clip:
+    """A camera by its number or URL, with stamps in seconds since it was started."""
+    with opened_video(camera) as capture:
         rate = _rate(capture)
-    return Clip(f"camera{index}", partial(_read_camera, index), None, rate, is_live=True)
+        if isinstance(camera, str) and capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0:
+            raise InputError(f"{_name_of(camera)} is a video file, not a camera; download it first")
+    return Clip(_name_of(camera), partial(_read_camera, camera), None, rate, is_live=True)
 
 
-def _read_camera(index: int) -> Iterator[RawFrame]:
-    with opened_video(index) as capture:
+def _read_camera(camera: int | str) -> Iterator[RawFrame]:
+    with opened_video(camera) as capture:
         start = time.monotonic()
         failures = 0
         while failures < 3:
-            done, image = capture.read()
-            failures = 0 if done else failures + 1
-            if done:
-                yield RawFrame(image, time.monotonic() - start)
-    raise InputError(f"camera {index} stopped sending frames: was it unplugged?")
+            samples = read_samples(capture)
+            failures = failures + 1 if samples is None else 0
+            if samples is not None:
+                yield RawFrame(samples, time.monotonic() - start)
+    raise InputError(f"{_name_of(camera)} stopped sending frames: was it unplugged?")
 
 
 # These are the encoders that OpenCV has both on PyPI and in the distributions.

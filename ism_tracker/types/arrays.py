@@ -21,7 +21,8 @@ def as_bgr(image: Array) -> Image:
     channels = image.shape[2] if image.ndim == 3 else 1
     if image.dtype != np.uint8 or image.ndim not in (2, 3) or channels not in (1, 3, 4):
         raise InputError(
-            f"an image must be uint8 grey, BGR or BGRA, not {image.dtype} {image.shape}"
+            f"an image must be uint8 grey, BGR or BGRA, not {image.dtype} {image.shape}; "
+            "ism_tracker.io.pixels.to_bgr converts other depths"
         )
     if image.size == 0:
         raise InputError(f"the image is empty: its shape is {image.shape}")

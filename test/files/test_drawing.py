@@ -2,6 +2,7 @@ import numpy as np
 
 from ism_tracker.demo.scene import Scene, teaching_pictures
 from ism_tracker.drawing import TrackPainter, colour_of, draw_detections
+from ism_tracker.drawing.marks import draw_caption
 from ism_tracker.types import boxes
 from ism_tracker.types.detections import Detection, Evidence
 from ism_tracker.types.tracks import Track
@@ -65,3 +66,11 @@ def test_teaching_pictures_hold_whole_balloons_with_masks():
     examples = [one for p in teaching_pictures() for one in p.instances if not one.ignored]
     assert len(examples) > 40
     assert all(0.45 < one.mask.mean() < 0.7 for one in examples)
+
+
+def test_labels_in_other_scripts_are_told_apart():
+    captions = set()
+    for label in ("杯子", "瓶子", "чай", "сок", "thé", "the", "??"):
+        draw_caption(image := blank(), label, np.zeros(2), (255, 255, 255))
+        captions.add(image.tobytes())
+    assert len(captions) == 7

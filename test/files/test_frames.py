@@ -1,3 +1,5 @@
+import contextlib
+import http.server
 import itertools
 import threading
 import time
@@ -9,6 +11,7 @@ import numpy as np
 import pytest
 from exports import frames_and_error, photo, save
 
+from ism_tracker.cli.streams import worked_frames
 from ism_tracker.io.frames import open_frames
 from ism_tracker.io.outputs import DamagedStreamError
 from ism_tracker.io.sinks import open_sink
@@ -96,7 +99,7 @@ def test_a_sequence_takes_its_rate_from_its_info(tmp_path):
 class UnpluggedCamera:
     """Stands in for `cv2.VideoCapture`, since tests have no camera."""
 
-    def __init__(self, _index):
+    def __init__(self, *_):
         self.sent = 0
 
     def read(self):
@@ -173,3 +176,83 @@ def test_a_video_of_damaged_input_is_kept(tmp_path):
     with pytest.raises(DamagedStreamError):
         copy_frames(open_frames(cut), tmp_path / "out.mp4")
     assert open_frames(tmp_path / "out.mp4").count == len(frames_and_error(cut)[0])
+
+
+def test_a_folder_gives_all_its_videos_and_images_and_names_a_bad_one(tmp_path):
+    for name in ("x/a.mov", "y/a.mov"):
+        save(tmp_path / name, (VIDEOS / "phone.mov").read_bytes())
+    save(tmp_path / "bad.mp4", b"junk")
+    save(tmp_path / "cover.jpg", photo())
+    frames, error = frames_and_error(tmp_path)
+    assert [frame.name for frame in frames[::3]] == ["x/a.mov#1", "y/a.mov#1", "cover.jpg"]
+    assert isinstance(error, DamagedStreamError)
+    assert "bad.mp4" in str(error)
+
+
+@pytest.mark.parametrize("target", ["out", "out.mp4"])
+def test_our_outputs_are_not_read_with_the_folder_that_they_lie_in(target, tmp_path):
+    save(tmp_path / "a.jpg", photo())
+    for _ in range(2):
+        copy_frames(open_frames(tmp_path), tmp_path / target)
+    assert [frame.name for frame in open_frames(tmp_path)] == ["a.jpg"]
+    assert open_frames(tmp_path / target).count == 1
+
+
+def test_a_refused_frame_is_named_and_costs_no_other(tmp_path):
+    def work(frame):
+        if frame.name == "1.png":
+            raise InputError("too large")
+        return frame.number
+
+    for index in range(4):
+        save(tmp_path / f"{index}.png", photo())
+    done = []
+    with pytest.raises(DamagedStreamError, match=r"1\.png: too large; the results of 3"):
+        done.extend(result for _, result in worked_frames(work, open_frames(tmp_path), quiet=True))
+    assert done == [1, 3, 4]
+
+
+def test_huge_photos_are_worked_on_one_at_a_time(tmp_path):
+    save(tmp_path / "a.png", photo())
+    assert open_frames(tmp_path).max_workers > 8
+    save(tmp_path / "b.pgm", b"P5 8000 6000 255 ")
+    assert open_frames(tmp_path).max_workers == 1
+
+
+def test_a_16_bit_video_keeps_its_picture_or_says_why_not():
+    frames, error = frames_and_error(VIDEOS / "thermal.mkv")
+    if cv2.__version__.startswith("4.5"):
+        assert "16-bit video" in str(error)
+    else:
+        assert [np.ptp(frame.image) > 200 for frame in frames] == [True] * 3
+
+
+def test_a_link_to_a_device_is_that_camera(tmp_path, monkeypatch):
+    opened = []
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *how: opened.append(how) or UnpluggedCamera())
+    (tmp_path / "usb-Webcam-video-index0").symlink_to("/dev/video63")
+    assert open_frames(tmp_path / "usb-Webcam-video-index0").is_live
+    assert opened == [(63, cv2.CAP_V4L2)]
+
+
+class NetworkCamera(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        data = cv2.imencode(".jpg", photo())[1].tobytes()
+        self.send_response(200)
+        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=next")
+        self.end_headers()
+        part = b"--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(data)
+        with contextlib.suppress(OSError):
+            self.wfile.write((part + data + b"\r\n") * 30)
+
+
+def test_a_url_is_a_camera_whose_password_is_never_shown(monkeypatch):
+    monkeypatch.delenv("http_proxy", raising=False)
+    with http.server.HTTPServer(("127.0.0.1", 0), NetworkCamera) as server:
+        threading.Thread(target=server.serve_forever).start()
+        address = f"127.0.0.1:{server.server_port}/live"
+        frames, error = frames_and_error(f"http://me:secret@{address}?key=secret")
+        server.shutdown()
+    assert frames[-1].name == f"http://{address}#30"
+    assert cv2.absdiff(frames[-1].image, photo()).mean() < 4
+    assert f"http://{address} stopped sending" in str(error)

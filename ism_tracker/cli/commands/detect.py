@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     settings = streams.chosen_settings(arguments, {"detector": DetectorSettings})
     results = Results({"json": arguments.json}, arguments.out, arguments.masks)
-    source = streams.open_input(arguments, results.files, [arguments.model])
+    source = streams.open_input(arguments, results.files, [arguments.model], steady=False)
     detector = Detector.load(arguments.model, **settings["detector"])
     if arguments.masks:
         require_masks(detector.model.has_masks, arguments.model)

@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
     groups = {"recognition": RecognizerSettings, "detector": DetectorSettings}
     settings = streams.chosen_settings(arguments, groups)
     results = Results({"json": arguments.json or SCREEN}, arguments.out)
-    source = streams.open_input(arguments, results.files, [arguments.model])
+    source = streams.open_input(arguments, results.files, [arguments.model], steady=False)
     recognizer = Recognizer.load(arguments.model, **settings["recognition"], **settings["detector"])
 
     def look(frame: "Frame") -> tuple[list["Recognition"], list["Recognition"]]:
@@ -61,6 +61,8 @@ def run(arguments: argparse.Namespace) -> None:
         for frame, (answers, whole) in streams.worked_frames(look, source, quiet=results.printed):
             if source.is_video:
                 previous, clip = clip, frame.name.rpartition("#")[0]
+                if source.has_stills:
+                    clip = clip or frame.name
                 if clip != previous:
                     recognizer.reset()
                 answers = recognizer.gather(answers)

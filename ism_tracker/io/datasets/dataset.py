@@ -16,8 +16,9 @@ from ism_tracker.io.datasets.image_formats import CropRecord, MaskRecord
 from ism_tracker.io.datasets.records import UNNAMED, Annotation, ImageRecord, clean_label
 from ism_tracker.io.datasets.scan import Notes
 from ism_tracker.io.folders import PathLike
+from ism_tracker.io.pixels import ToneMapper
 from ism_tracker.io.text import MAX_BOXES, naming
-from ism_tracker.io.video import opened_video
+from ism_tracker.io.video import opened_video, read_samples
 from ism_tracker.parallel import MAX_DECODERS, in_order, read_ahead
 from ism_tracker.types.arrays import Image
 from ism_tracker.types.errors import InputError
@@ -138,20 +139,20 @@ class _VideoFrames(ExitStack):
     _file: Path | None = None
     _capture: Any = None
     _position = 0
+    _to_bgr: ToneMapper
 
     def read(self, record: ImageRecord) -> Image:
         index = record.frame or 0
         if record.file != self._file or index < self._position:
             self.close()
             self._capture = self.enter_context(opened_video(record.file))
-            self._file, self._position = record.file, 0
+            self._file, self._position, self._to_bgr = record.file, 0, ToneMapper()
         for _ in range(index - self._position):
             self._capture.grab()
         self._position = index + 1
-        done, image = self._capture.read()
-        if not done:
+        if (samples := read_samples(self._capture)) is None:
             raise InputError(f"{record.file}: its last frames cannot be decoded")
-        return image
+        return self._to_bgr(samples)
 
 
 def _locate(videos: _VideoFrames, record: ImageRecord) -> tuple[Image, list[Instance]] | InputError:
