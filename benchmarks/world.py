@@ -100,7 +100,7 @@ def play(frames: Iterable[RoomFrame], trouble: Trouble, tracker: Tracker, seed: 
     seen_until: dict[int, float] = defaultdict(float)
     for frame in frames:
         cameras.append(frame.camera)
-        found = []
+        found, truths = [], {}
         for true in frame.truth:
             if frame.stamp >= seen_until[true.id]:
                 run = random.uniform(0.1, 1)
@@ -110,6 +110,7 @@ def play(frames: Iterable[RoomFrame], trouble: Trouble, tracker: Tracker, seed: 
                 box = np.array(true.box)
                 box += random.normal(0, 0.025, 4) * np.tile(boxes.extents(box), 2)
                 found.append(Detection(boxes.as_box(box), random.uniform(0.7, 0.95), LABEL))
+                truths[found[-1].score] = true
         image, camera = frame.image, cameras[max(len(cameras) - 1 - trouble.late, 0)]
         if trouble.blur and len(cameras) > 1:
             turned = np.linalg.norm((cameras[-1].pose - cameras[-2].pose)[:3, 2])  # type: ignore[operator]
@@ -122,9 +123,9 @@ def play(frames: Iterable[RoomFrame], trouble: Trouble, tracker: Tracker, seed: 
             depth=None if random.random() < trouble.no_depth else frame.depth,
         )
         for track in tracks:
-            overlaps = boxes.iou(np.array([track.box]), boxes.stack(it.box for it in frame.truth))
-            if track.seen and overlaps.max(initial=0) > 0.5:
-                true = frame.truth[overlaps.argmax()]
+            # A score is drawn anew for each box, so it says which one a track took.
+            if track.seen and track.score in truths:
+                true = truths[track.score]
                 outcome.ids[true.id].add(track.id)
                 if track.position and true.position:
                     outcome.errors.append(math.dist(track.position, true.position))

@@ -80,7 +80,8 @@ class Room:
         }
         papers = [photos[index] // 3 + 120 for index in random.choice(range(5, len(photos)), 7)]
         walls = _cuboid(np.array([3.0, 2.5, 2.8]), np.array([-3.0, -3.0, 0]), papers)
-        self._furniture = [*walls, *_cuboid(*np.array(self.shelf), [papers[6] // 2] * 6)]
+        low, high = np.array(self.shelf)
+        self._furniture = [*walls, *_cuboid(low, high, [papers[6] // 2] * 6)]
         self._phases = random.uniform(0, 2 * np.pi, 6)
         self._drift = random.normal(0, 1, 6)
         self._drift *= np.repeat([0.05, 0.025], 3) / np.linalg.norm(

@@ -18,7 +18,7 @@ from ism_tracker.types.errors import InputError
 MIDDLES = (0.4, 0.8)
 """Fractions of a box's width and height whose depth is read; the second if the first is a hole."""
 _MIN_READ = 0.1  # of those pixels
-_MAX_READ = 24  # along each side
+_GRID = np.mgrid[-0.5:0.5:15j, -0.5:0.5:15j].reshape(2, -1).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,25 +155,35 @@ class Camera:
         over = np.linalg.norm(foot[:2]) / max(float(np.linalg.norm(middle[:2])), 1e-6) / foot[2]
         return float(min(drop * over, drop / middle[2] if drop * middle[2] > 0 else math.inf))
 
-    def distance_by_depth(self, box: Box, depth: Array) -> float:
-        """The median z in the box's middle, from an aligned image of any size; NaN if unread."""
-        for middle in MIDDLES:
-            readings, fraction = self.readings(box, depth, middle)
-            if fraction >= _MIN_READ:
+    def distance_by_depth(self, box: Box, depth: Array, others: Array | None = None) -> float:
+        """The median z in the box's middle, from an aligned image of any size; NaN if unread.
+
+        What it shares with (n, 4) `others` is left out, if enough remains.
+        """
+        tries: list[tuple[float, Array | None, float]] = [(it, None, _MIN_READ) for it in MIDDLES]
+        if others is not None and len(others):
+            tries.insert(0, (sum(MIDDLES) / 2, others, 2 * _MIN_READ))
+        for middle, without, enough in tries:
+            readings, fraction = self.readings(box, depth, middle, without)
+            if fraction >= enough:
                 break
         return float(np.sort(readings)[(len(readings) - 1) // 2]) if fraction else math.nan
 
-    def readings(self, box: Box | Array, depth: Array, middle: float) -> tuple[Array, float]:
+    def readings(
+        self, box: Box | Array, depth: Array, middle: float, others: Array | None = None
+    ) -> tuple[Array, float]:
         """(n,) known depths on a grid in a fraction of a box, and what fraction of it they are."""
-        scaled = boxes.clip(np.array(box), *self.extent) * np.tile(
-            depth.shape[::-1] / self.extent, 2
-        )
-        part = boxes.cut_out(
-            depth, boxes.from_centres(boxes.centres(scaled), boxes.extents(scaled) * middle)
-        )
-        part = part[:: 1 + len(part) // _MAX_READ, :: 1 + part.shape[1] // _MAX_READ]
-        known = part[(part > 0) & (part < math.inf)]
-        return known, known.size / max(part.size, 1)
+        inside = boxes.clip(np.array(box), *self.extent)
+        if not boxes.areas(inside):
+            return np.zeros(0), 0.0
+        points = boxes.centres(inside) + _GRID * middle * boxes.extents(inside)
+        if others is not None:
+            within = (points[:, None] > others[:, :2]) & (points[:, None] < others[:, 2:])
+            points = points[~(within[..., 0] & within[..., 1]).any(axis=1)]
+        columns, rows = (points * (depth.shape[::-1] / self.extent)).astype(int).T
+        read = depth[rows, columns]
+        known = read[(read > 0) & (read < math.inf)]
+        return known, len(known) / len(_GRID)
 
 
 def pose_matrix(translation: Any, quaternion: Any) -> Array:

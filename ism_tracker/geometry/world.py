@@ -1,7 +1,8 @@
 """Objects' places in the world: measured from boxes, filtered, and compared with later boxes.
 
-A place is the middle of the surface that the camera sees. Lengths are metres, and a size is the
-root of width times height.
+A camera measures the surface that faces it. A place is the centre, guessed to lie a little behind
+that, so that it stays put as the camera walks round. Lengths are metres, and a size is the root of
+width times height.
 """
 
 import math
@@ -23,23 +24,27 @@ class WorldParameters:
 
     # One measurement
     box_error = 0.06  # sizes
-    pose_error = 0.01  # radians
+    pose_error = 0.01  # radians, at first
+    pose_error_limits, pose_error_rate = (0.005, 0.06), 0.04  # as it is learned
     pose_delay = 0.03  # seconds, which matter while the camera turns
     depth_error = 0.015  # of the distance
     guess_error = 0.08  # the same, by a known height or the ground
     unknown_distance = 2.0  # assumed where nothing gives one
+    inset = 0.4  # of the lesser of width and height, from the surface to the centre
     # The filter's two modes
     creep = 0.01  # of a still object's place in one second, as odometry drifts
     acceleration = 0.6  # of a moving one's speed in one second
     mode_seconds = 5.0
+    depth_gate = 0.5, 0.05, 1.0  # sizes, distances, m/s: a greater leap is an occluder's reading
     size_rate = 0.1
-    moving_seconds, moving_sizes = 1.5, 0.7  # it moves if it goes so far in that time
+    moving_seconds, moving_sizes = 1.5, 0.5  # it moves if it goes so far in that time
     # Knowing a place again
-    view_error = 0.25  # sizes, between the surfaces seen from two sides
+    view_error = 0.25  # sizes, of a cut box, or between two sides of an object
+    same_view_error = 0.14  # the same, from one side
     size_error = 0.35  # log size
-    wrong_depth = 0.03  # probability of a reading from the background or an occluder
+    wrong_depth = 0.003  # probability of a reading from the background or an occluder
     same_place_odds = 7.0  # log odds
-    tail = 6.0  # degrees of freedom
+    tail = 9.0  # degrees of freedom
     # Odometry's error after a metre, after a radian (in radians), and after a second
     drift = 0.04, 0.015, 0.005
 
@@ -62,7 +67,7 @@ class Sightings:
         distances: (m,) z, or NaN.
         errors: (m,) of the distances, as fractions of them.
         depth: the frame's, if any.
-        turning: the camera's radians a second.
+        odometer: knows how good the pose is.
     """
 
     camera: Camera
@@ -73,7 +78,7 @@ class Sightings:
     distances: Array
     errors: Array
     depth: Array | None
-    turning: float
+    odometer: "Odometer"
 
     @classmethod
     def of(
@@ -83,7 +88,7 @@ class Sightings:
         depth: Array | None,
         height: float,
         ground_z: float | None,
-        turning: float,
+        odometer: "Odometer",
     ) -> "Sightings":
         """Of (m, 4) boxes. A distance is by depth, or else by a `height` above 0, or the ground."""
         centres, margins = boxes.centres(found), 2 + 0.04 * boxes.extents(found)
@@ -92,9 +97,11 @@ class Sightings:
         edges = camera.rays(sides.reshape(-1, 2)).reshape(-1, 4, 2)[:, range(4), [0, 1, 0, 1]]
         low, high = found[:, :2] < margins, found[:, 2:] > camera.extent - margins
         distances, errors = np.full(len(found), math.nan), np.full(len(found), PARAMS.depth_error)
+        # One that lies mostly on another may be a second box on the same object.
+        overlaps = (boxes.intersections(found, found) > 0) & (boxes.iou(found, found) < 0.6)
         for row, box in enumerate(map(boxes.as_box, found)):
             if depth is not None:
-                distances[row] = camera.distance_by_depth(box, depth)
+                distances[row] = camera.distance_by_depth(box, depth, found[overlaps[row]])
             if math.isnan(distances[row]):
                 errors[row] = PARAMS.guess_error
                 if height and not (low[row, 1] or high[row, 1]):
@@ -103,12 +110,12 @@ class Sightings:
                     distances[row] = camera.distance_by_ground(box, ground_z)
         extents, whole = np.maximum(boxes.extents(edges), 1e-6), (low | high).sum(axis=1) == 0
         rays, cuts = boxes.centres(edges), 1.0 * high - low
-        return cls(camera, rays, extents, cuts, whole, distances, errors, depth, turning)
+        return cls(camera, rays, extents, cuts, whole, distances, errors, depth, odometer)
 
     @property
     def bearing_error(self) -> float:
         """Radians, from the pose alone."""
-        return math.hypot(PARAMS.pose_error, PARAMS.pose_delay * self.turning)
+        return math.hypot(self.odometer.jitter, PARAMS.pose_delay * self.odometer.turning)
 
     def completed(self, expected: Array, columns: Array | int) -> tuple[Array, Array]:
         """Rays and extents of some boxes, with what the border cut off of `expected` put back."""
@@ -129,6 +136,7 @@ class Place:
     """
 
     stamp: float
+    _trust: float
     _modes: Array
 
     def __init__(self, sightings: Sightings, column: int, stamp: float) -> None:
@@ -149,6 +157,21 @@ class Place:
         """(3, 3) of the position, drift included."""
         return np.tensordot(self._modes, self._covariances[:, :3, :3], 1) + self.drift * _EYE
 
+    @property
+    def inset(self) -> float:
+        """How far the centre is taken to lie behind the surface."""
+        return PARAMS.inset * float(self.extent.min())
+
+    @property
+    def surface(self) -> Array:
+        """(3,) the middle of the side that was last seen."""
+        return self.position - self.inset * self._sight_line
+
+    def turned(self, line: Array) -> float:
+        """Radians between a (3,) line of sight and the last one."""
+        lengths = math.sqrt((line @ line) * (self._sight_line @ self._sight_line)) + 1e-9
+        return math.acos(line @ self._sight_line / lengths)
+
     def shift(self, offset: Array) -> None:
         """Move it by a (3,) correction of the odometry."""
         self._means[:, :3] += offset
@@ -163,8 +186,23 @@ class Place:
         if not self.ranged or (measured and not self.whole):
             self._start(sightings, column, stamp, self._distance(sightings.camera))
             return
-        point, noise, extent = self._measure(sightings, column)
-        self._predict(stamp - self.stamp)
+        seconds, camera = stamp - self.stamp, sightings.camera
+        self._predict(seconds)
+        z, size = self._distance(camera), math.sqrt(self.extent.prod())
+        if measured:
+            gate = np.dot(PARAMS.depth_gate, (size, z, min(seconds, 0.2)))
+            measured = abs(sightings.distances[column] - z) < gate + 2 * math.sqrt(
+                self.covariance.trace() / 3
+            )
+            # The distance that has been read for longer is the object's.
+            self._trust = min(self._trust + (1 if measured else -1) * min(seconds, 0.2), 2.0)
+            if self._trust < 0:
+                self._start(sightings, column, stamp, z)
+                return
+        point, noise, extent = self._measure(sightings, column, 0.0 if measured else z)
+        if whole and seconds < _GAP_SECONDS:
+            rays = _rays(camera.from_world(np.array([point, self.position])))[0]
+            sightings.odometer.learn(math.dist(*rays), 0.5 * PARAMS.box_error * size / z)
         errors, spreads = point - self._means[:, :3], self._covariances[:, :3, :3] + noise
         squares = np.einsum("ki,kij,kj->k", errors, np.linalg.inv(spreads), errors)
         likelihoods = np.exp(_student(squares, 3)) / np.sqrt(np.linalg.det(spreads))
@@ -177,36 +215,49 @@ class Place:
         if whole and measured and squares.min() < 25:
             self.extent += PARAMS.size_rate * (extent - self.extent)
         self.stamp = stamp
-        self._judge_motion(sightings.camera)
+        self._face(sightings.camera)
+        self._judge_motion(sightings)
 
     def _start(self, sightings: Sightings, column: int, stamp: float, guess: float) -> None:
         self.extent, self.whole = np.zeros(2), bool(sightings.whole[column])
         self.ranged = math.isfinite(sightings.distances[column])
-        point, noise, self.extent = self._measure(sightings, column, guess)
+        point, noise, self.extent = self._measure(sightings, column, 0.0 if self.ranged else guess)
         self._means = np.tile(np.concatenate([point, np.zeros(3)]), (2, 1))
         self._covariances = np.zeros((2, 6, 6))
         self._covariances[:, :3, :3], self._covariances[1, 3:, 3:] = noise, _EYE
         self._modes = np.array([0.8, 0.2])
         self._trail: deque[tuple[float, Array]] = deque()
         self.stamp, self.drift, self.moving = stamp, 0.0, False
+        self._trust = 0.05
+        self._face(sightings.camera)
+
+    def _face(self, camera: Camera) -> None:
+        line = self.position - camera.to_world(np.zeros(3))
+        self._sight_line = line / (self._distance(camera) + self.inset)
 
     def _distance(self, camera: Camera) -> float:
-        return max(float(camera.from_world(self.position)[2]), _NEAREST)
+        return max(float(camera.from_world(self.position)[2]) - self.inset, _NEAREST)
 
     def _measure(
         self, sightings: Sightings, column: int, guess: float = 0.0
     ) -> tuple[Array, Array, Array]:
-        """A box's (3,) point in the world, its (3, 3) covariance, and the (2,) extent."""
+        """A box's (3,) point in the world, its (3, 3) covariance, and the (2,) extent.
+
+        A `guess` stands in for its distance.
+        """
         camera, z, error = sightings.camera, sightings.distances[column], sightings.errors[column]
-        if math.isnan(z):
+        if guess or math.isnan(z):
             z, error = guess or self._distance(camera), 0.5
         ray, extent = sightings.completed(self.extent / z, column)
-        size = z * math.sqrt(extent.prod())
+        extent = extent * z
+        inset = self.inset or PARAMS.inset * extent.min()
+        size = math.sqrt(extent.prod())
         of_box = PARAMS.box_error if sightings.whole[column] else PARAMS.view_error
+        z += inset
         point = camera.to_world(z * np.append(ray, 1))
         along = point - camera.to_world(np.zeros(3))
         across = (of_box * size) ** 2 + (sightings.bearing_error * z) ** 2
-        return point, across * _EYE + error**2 * np.outer(along, along), extent * z
+        return point, across * _EYE + error**2 * np.outer(along, along), extent
 
     def _predict(self, seconds: float) -> None:
         leaving = self._modes * -math.expm1(-seconds / PARAMS.mode_seconds) / 2
@@ -228,20 +279,31 @@ class Place:
         self._covariances = moves @ self._covariances @ moves.swapaxes(1, 2) + np.kron(noise, _EYE)
         self.drift = 0.0
 
-    def _judge_motion(self, camera: Camera) -> None:
+    def _judge_motion(self, sightings: Sightings) -> None:
         self._trail.append((self.stamp, self.position))
         while self._trail[0][0] < self.stamp - PARAMS.moving_seconds:
             self._trail.popleft()
-        then, now = camera.from_world(np.array([self._trail[0][1], self.position]))
+        trail = sightings.camera.from_world(np.array([point for _, point in self._trail]))
+        third = len(trail) // 3 + 1
+        way = np.median(trail[-third:], axis=0) - np.median(trail[:third], axis=0)
         # Along the ray, readings slip between an object and its surroundings.
-        moved = np.linalg.norm((now - then) * (1, 1, 0.4))
+        moved = np.linalg.norm(way * (1, 1, 0.5))
         limit = PARAMS.moving_sizes * math.sqrt(self.extent.prod())
-        self.moving = bool(moved > max(limit, 0.05 * now[2]))
+        self.moving = bool(moved > math.hypot(limit, 3 * sightings.bearing_error * trail[-1, 2]))
+
+    def settle(self) -> None:
+        """It has been lost. Unless it was moving, it is where it mostly was of late.
+
+        Its last boxes are the worst: cut, blurred or half hidden.
+        """
+        if self._trail and not self.moving:
+            self._means[:, :3] = np.median([point for _, point in self._trail], axis=0)
+            self._means[:, 3:] = 0
 
 
 def expected_boxes(places: Sequence[Place], camera: Camera) -> tuple[Array, Array]:
     """(n, 4) pixels and (n,) z of n > 0 places. Those behind the camera lie far outside."""
-    rays, distances = _rays(camera.from_world(np.array([place.position for place in places])))
+    rays, distances = _surfaces(places, camera)
     extents = np.array([place.extent for place in places]) / distances[:, None]
     corners = boxes.from_centres(rays, extents).reshape(-1, 2)
     return camera.pixels(corners).reshape(-1, 4), distances
@@ -251,12 +313,15 @@ def same_place_odds(places: Sequence[Place], sightings: Sightings, columns: Arra
     """(n, k) log odds that k boxes show the objects that stood at n > 0 places, and no others."""
     camera = sightings.camera
     assert camera.pose is not None
-    rays, z = _rays(camera.from_world(np.array([place.position for place in places])))
+    rays, z = _surfaces(places, camera)
     extents = np.array([place.extent for place in places])
     turn = camera.pose[:3, :3]
     covariances = turn.T @ np.array([place.covariance for place in places]) @ turn
     sideways = np.concatenate([np.tile(np.eye(2), (len(z), 1, 1)), -rays[..., None]], axis=2)
-    own = PARAMS.view_error**2 * extents.prod(axis=1) + (PARAMS.pose_error * z) ** 2
+    lines = np.array([place.position for place in places]) - camera.pose[:3, 3]
+    turned = [place.turned(line) for place, line in zip(places, lines, strict=True)]
+    view_errors = np.interp(turned, (0, 1), (PARAMS.same_view_error, PARAMS.view_error))
+    own = view_errors**2 * extents.prod(axis=1) + (PARAMS.pose_error * z) ** 2
     spreads = sideways @ covariances @ sideways.swapaxes(1, 2)
     spreads += (own + (sightings.bearing_error * z) ** 2)[:, None, None] * np.eye(2)
 
@@ -264,14 +329,15 @@ def same_place_odds(places: Sequence[Place], sightings: Sightings, columns: Arra
     found, found_extents = sightings.completed(expected, columns)
     errors = (found - rays[:, None]) * z[:, None, None]
     squares = np.einsum("nki,nij,nkj->nk", errors, np.linalg.inv(spreads), errors)
+    squares /= np.where(sightings.whole[columns], 1, 1.5)
     resized = np.log(found_extents / expected).mean(axis=2) / PARAMS.size_error
     # What was never seen whole may well be larger.
     resized *= np.array([place.whole for place in places])[:, None] | (resized < 0)
 
     distances = sightings.distances[columns]
-    variances = (covariances[:, 2, 2] + 2 * own)[:, None] + (
-        sightings.errors[columns] * distances
-    ) ** 2
+    variances = (covariances[:, 2, 2] + own + PARAMS.view_error**2 * extents.prod(axis=1))[
+        :, None
+    ] + (sightings.errors[columns] * distances) ** 2
     along = np.nan_to_num((distances - z[:, None]) ** 2 / variances)
     lateral = _student(squares + resized**2, 3)
     odds = np.maximum(
@@ -295,12 +361,19 @@ class Odometer:
 
     Attributes:
         turning: radians a second, between the last two poses.
+        jitter: radians by which a pose is usually off.
     """
 
     def __init__(self) -> None:
         self._last: tuple[float, Array] | None = None
         self._stride_start = np.eye(4)
-        self.turning = 0.0
+        self.turning, self.jitter = 0.0, PARAMS.pose_error
+
+    def learn(self, error: float, of_box: float) -> None:
+        """Take the radians by which a box missed its prediction, and those that are its own."""
+        # The median length of a normal error in two dimensions is 1.18 standard deviations.
+        step = PARAMS.pose_error_rate * np.sign(error - 1.18 * math.hypot(self.jitter, of_box))
+        self.jitter = float(np.clip(self.jitter * math.exp(step), *PARAMS.pose_error_limits))
 
     def drift(self, stamp: float, pose: Array) -> float:
         """The variance that the odometry has added to places a few metres off, since the last."""
@@ -323,6 +396,12 @@ def _apart(first: Array, second: Array) -> tuple[float, float]:
     """Metres and radians between two poses."""
     cosine = (np.vdot(first[:3, :3], second[:3, :3]) - 1) / 2
     return math.dist(first[:3, 3], second[:3, 3]), math.acos(min(max(cosine, -1), 1))
+
+
+def _surfaces(places: Sequence[Place], camera: Camera) -> tuple[Array, Array]:
+    """(n, 2) rays and (n,) z at which a camera should see some places' objects."""
+    rays, z = _rays(camera.from_world(np.array([place.position for place in places])))
+    return rays, np.maximum(z - [place.inset for place in places], _NEAREST)
 
 
 def _rays(points: Array) -> tuple[Array, Array]:

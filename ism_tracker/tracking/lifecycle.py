@@ -52,7 +52,8 @@ class LifecycleParameters:
     relit_reach = -4.0  # odds of place under which the gallery is not asked
     # A still object's place in the world
     place_gain, place_even = 0.7, 3.5
-    place_floors = -3.0, -10.0  # in the next frame, and after a gap
+    place_floor = -4.0
+    unplaced_odds = -8.0
     moved_absence = 0.3
 
 

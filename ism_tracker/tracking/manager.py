@@ -56,6 +56,8 @@ class TrackManager:
         hidden = [target for target in self.targets if target.misses]
         for target in hidden:
             revise_existence(target, measured, None)
+            if target.place and target.misses == 1:
+                target.place.settle()
         if measured.sightings:
             confirmed = [target for target in hidden if target.id]
             for gone in self.memory.check_places(confirmed, measured, image):
@@ -128,10 +130,15 @@ class TrackManager:
         if measured.sightings and still:
             columns = np.arange(len(measured.boxes))
             by_place = world.same_place_odds(list(still.values()), measured.sightings, columns)
-            floors = [[PARAMS.place_floors[self.targets[row].misses > 1]] for row in still]
-            odds[list(still)] += np.clip(
-                PARAMS.place_gain * (by_place - PARAMS.place_even), floors, None
+            added = np.maximum(
+                PARAMS.place_gain * (by_place - PARAMS.place_even), PARAMS.place_floor
             )
+            # After a gap, a doubtful match is the memory's to judge, beside all that it holds.
+            gaps = np.array([[self.targets[row].misses > 1] for row in still])
+            odds[list(still)] += np.where(gaps & (by_place < PARAMS.place_even), _NEVER, added)
+        elif still:
+            # Without a pose, the likeness of a twin must not draw a lost object from its place.
+            odds[[row for row in still if self.targets[row].misses > 2]] += PARAMS.unplaced_odds
         return odds
 
     def _is_behind(self, rows: list[int], found: Array, stamp: float) -> Array:
@@ -224,7 +231,7 @@ class TrackManager:
         odds = reach_odds(gone, predicted, velocities, found, measured.stamp)
         odds += _label_odds(gone, [target.label for target in young.values()])
         odds += _NEVER * self._is_behind(lost, found, measured.stamp)
-        if measured.sightings:
+        if any(target.place for target in gone):
             # Until its place looks empty, a still object is there and nowhere else.
             odds[[target.is_still and target.absence < PARAMS.moved_absence for target in gone]] = (
                 _NEVER

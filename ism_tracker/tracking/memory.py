@@ -32,7 +32,8 @@ class MemoryParameters:
     recall_odds = 7.0  # the same, with no world
     recall_reach = 1.5  # sizes from where it was last seen
     pan_error = 0.3  # and this fraction of the way that the camera has moved the image since
-    at_once_odds = 2.0  # above which one detection is enough
+    sure_odds, sure_margin = 4.0, 2.0  # over any other object, at which one detection is enough
+    claim_seconds = 0.3  # for which less sure odds are averaged
     wait_odds, wait_seconds = -3.0, 0.7  # a new track that may be a lost object waits for its ID
     young_seconds = 10.0  # for which it may still turn out to be one that was moved
     # Absence grows while a place is in plain view and nothing is detected there. At 1 it is empty.
@@ -117,15 +118,25 @@ class ObjectMemory:
                 may_be = by_place[row, index] > PARAMS.wait_odds or moved > 0 or not sightings
                 if may_be and patience + (moved > 0) * 2 * bool(old.absence) > 0:
                     waiting.add(column)
+        for index, new in enumerate(young.values()):
+            for row in np.flatnonzero(odds[:, index] > _NEVER / 10):
+                total, count = new.claims.get(lost[row].id, (0.0, 0))
+                new.claims[lost[row].id] = total, count = total + odds[row, index], count + 1
+                if odds[row, index] == by_place[row, index]:
+                    odds[row, index] = total / count
         found = {}
         for row, index in optimal(odds):
             old, column = lost[row], columns[index]
-            if odds[row, index] < PARAMS.at_once_odds and young[column].support < 2:
+            rival = np.delete(odds[:, index], row).max(initial=_NEVER)
+            sure = odds[row, index] > max(PARAMS.sure_odds, rival + PARAMS.sure_margin)
+            new = young[column]
+            if not sure and (new.support < 2 or measured.stamp - new.born < PARAMS.claim_seconds):
                 waiting.add(column)
                 continue
             found[column] = old
-            if sightings and old.place and by_place[row, index] > 0:
-                _correct_drift(old.place, lost, sightings, column)
+            if sightings and old.place and by_place[row, index] > PARAMS.wait_odds:
+                if by_place[row, index] > PARAMS.sure_odds:
+                    _correct_drift(old.place, lost, sightings, column)
             else:
                 old.place = None
         return found, waiting
@@ -140,7 +151,7 @@ class ObjectMemory:
             if each.place and not each.covered and each.absence < PARAMS.sure_absence
         ]
         sightings = measured.sightings
-        if not lost or not sightings or sightings.turning > PARAMS.max_turning:
+        if not lost or not sightings or sightings.odometer.turning > PARAMS.max_turning:
             return []
         camera, gone = sightings.camera, []
         expected, distances = world.expected_boxes([place for _, place in lost], camera)

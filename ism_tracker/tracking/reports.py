@@ -31,7 +31,7 @@ def report(
         width, height = place.extent.tolist()
         ahead = speed * min(away, _MAX_GUESS_SECONDS) * place.moving
         more = {
-            "position": tuple((place.position + ahead).tolist()),
+            "position": tuple((place.surface + ahead).tolist()),
             "size": (width, width, height),
             "world_velocity": tuple(speed.tolist()),
             "covariance": tuple(map(tuple, place.covariance.tolist())),

@@ -51,6 +51,7 @@ class Target:
         panned: how far the camera has moved the image since it was last seen (x + yj pixels).
         pan_travel: the length of that way.
         former_id: its ID before it inherited another.
+        claims: while it is young, the sum and number of its log odds of being each lost ID.
     """
 
     detection: Detection
@@ -73,6 +74,7 @@ class Target:
     panned: complex = 0j
     pan_travel: float = 0.0
     former_id: int = 0
+    claims: dict[int, tuple[float, int]] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -104,7 +106,7 @@ class Target:
 
     def inherit(self, old: "Target") -> None:
         """Turn out to be a lost object, or one that has been moved."""
-        self.former_id = self.id
+        self.former_id, self.claims = self.id, {}
         self.id, self.born, self.gallery = old.id, old.born, old.gallery
         self.place = old.place or self.place
         self.existence = max(self.existence, old.existence)

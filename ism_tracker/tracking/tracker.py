@@ -195,8 +195,9 @@ class Tracker:
             if target.place:
                 target.place.drift += drift
         ground = settings.ground_z if settings.on_ground else None
-        turning = self._odometer.turning
-        return Sightings.of(measured.boxes, camera, depth, settings.object_height, ground, turning)
+        return Sightings.of(
+            measured.boxes, camera, depth, settings.object_height, ground, self._odometer
+        )
 
     def _carry(self, viewpoint: Viewpoint) -> None:
         if viewpoint.stamp > self._updated.stamp:
