@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from ism_tracker import Detection, Tracker
-from ism_tracker.api.boxes_file import detections_by_frame
+from ism_tracker.api.tracking import detections_by_frame
 from ism_tracker.evaluation.tracks import TrackScores, score_tracks
 from ism_tracker.io.frames import open_frames
 from ism_tracker.io.mot import MotTable, read_mot

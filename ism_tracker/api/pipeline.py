@@ -14,6 +14,7 @@ from ism_tracker.api.detector import Detector
 from ism_tracker.api.model import Model
 from ism_tracker.api.tracking import Tracker
 from ism_tracker.geometry.camera import Camera
+from ism_tracker.io.bags.geometry import bag_geometry
 from ism_tracker.io.frames import open_frames
 from ism_tracker.settings.declaration import unknown_name
 from ism_tracker.settings.detector import DetectorSettings
@@ -40,12 +41,14 @@ class TrackedFrame:
         detections: those taken in at this frame, weak ones included. From a slow detector they
             belong to an earlier frame, and most frames have none.
         remembered: every object with a position in the world, in view or not.
+        camera: as it was given, or as the bag has it.
     """
 
     frame: Frame
     tracks: list[Track]
     detections: Sequence[Detection]
     remembered: list[Track]
+    camera: Camera | None
 
 
 class Pipeline:
@@ -94,6 +97,11 @@ class Pipeline:
         if all(isinstance(each, str | int | os.PathLike) for each in paths):
             source = open_frames(paths, topic=topic, rate=rate, seconds=seconds)
         self.source: Iterable[Frame] | None = source
+        self._geometry = None
+        if rate is not None and target_frame is not None:
+            raise InputError("poses go by the bag's own stamps, so a target frame allows no rate")
+        if rate is None:
+            self._geometry = bag_geometry(getattr(source, "files", ()), topic, target_frame)
         self._is_live: bool = getattr(source, "is_live", False)
         self._realtime = self._is_live if realtime is None else realtime
         self.latest: TrackedFrame | None = None
@@ -137,7 +145,15 @@ class Pipeline:
         camera: Camera | None = None,
         depth: Array | None = None,
     ) -> TrackedFrame:
-        """Track in the next frame, with the model's detections unless others are given."""
+        """Track in the next frame, with the model's detections unless others are given.
+
+        A bag that is the `source` gives the `camera` and the `depth`.
+        """
+        last = self.latest.frame if self.latest else None
+        if last and frame.stamp <= last.stamp and _clip_of(frame) != _clip_of(last):
+            self._start_again()
+        if camera is None and self._geometry:
+            camera, depth = self._geometry.at(frame.stamp)
         if detections is None and self._realtime and not self._paused:
             detections, tracks = self._keep_up(frame, camera, depth)
         else:
@@ -147,7 +163,7 @@ class Pipeline:
                 detections, frame.stamp, frame.image, camera=camera, depth=depth
             )
         self._count(tracks)
-        self.latest = TrackedFrame(frame, tracks, detections, self.tracker.remembered())
+        self.latest = TrackedFrame(frame, tracks, detections, self.tracker.remembered(), camera)
         return self.latest
 
     def __iter__(self) -> Iterator[TrackedFrame]:
@@ -169,8 +185,7 @@ class Pipeline:
                     yield self.process(frame)
                 if not self._loop or last is None:
                     return
-                self._collect(None)
-                self.tracker.reset()
+                self._start_again()
         finally:
             self._job = None
 
@@ -201,6 +216,10 @@ class Pipeline:
         """End the iteration at the next frame."""
         self._closed = True
         self._control(False, 0)
+
+    def _start_again(self) -> None:
+        self._job = None
+        self.tracker.reset()
 
     def _control(self, paused: bool, steps: int) -> None:
         with self._changed:
@@ -246,3 +265,7 @@ class Pipeline:
             self._labels[track.id] = track.label
         while len(self._labels) > _MAX_IDS:
             self._counted[self._labels.pop(next(iter(self._labels)))] += 1
+
+
+def _clip_of(frame: Frame) -> str:
+    return frame.name.rpartition("#")[0]

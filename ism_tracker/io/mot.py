@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from ism_tracker.io.folders import PathLike
 from ism_tracker.io.text import MAX_BOXES, float_or_nan, naming, read_lines, read_rows
 from ism_tracker.types.arrays import Array
 from ism_tracker.types.errors import InputError
-from ism_tracker.types.tracks import Track
+from ism_tracker.types.tracks import MotTable, Track
 
 PEDESTRIAN = 1
 # Each column, and what a header row may call it.
@@ -30,30 +29,6 @@ _COLUMNS = {
 _REQUIRED = 6
 _EXPECTED = ", ".join(list(_COLUMNS)[:_REQUIRED])
 _LAST_FRAME = 10**8
-
-
-@dataclass(frozen=True, eq=False)
-class MotTable:
-    """The rows of a truth, detection or result file, in the file's order.
-
-    Attributes:
-        frames: (n,) int64, counting from 1.
-        ids: (n,) int64; -1 for detections.
-        boxes: (n, 4) left, top, right and bottom, with the origin at 0.
-        scores: (n,) confidence. In a truth file, 0 marks a row that does not count.
-        classes: (n,) int64; 1 (pedestrian) where the file has none.
-        visibility: (n,) share of the object in view; 1 where the file does not say.
-    """
-
-    frames: Array
-    ids: Array
-    boxes: Array
-    scores: Array
-    classes: Array
-    visibility: Array
-
-    def __len__(self) -> int:
-        return len(self.frames)
 
 
 def read_mot(path: PathLike) -> MotTable:

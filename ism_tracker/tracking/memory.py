@@ -119,7 +119,7 @@ class ObjectMemory:
                 if may_be and patience + (moved > 0) * 2 * bool(old.absence) > 0:
                     waiting.add(column)
         for index, new in enumerate(young.values()):
-            for row in np.flatnonzero(odds[:, index] > _NEVER / 10):
+            for row in np.flatnonzero(odds[:, index] > _NEVER / 10).tolist():
                 total, count = new.claims.get(lost[row].id, (0.0, 0))
                 new.claims[lost[row].id] = total, count = total + odds[row, index], count + 1
                 if odds[row, index] == by_place[row, index]:

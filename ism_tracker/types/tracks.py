@@ -1,15 +1,12 @@
 """What a tracker says about one moment."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from ism_tracker.types.arrays import Array
 from ism_tracker.types.boxes import Box
 
 Vector: TypeAlias = tuple[float, float, float]
-
-MotTable: TypeAlias = Any
-"""The columns of a MOTChallenge file, as `io.mot` reads them."""
 
 
 @dataclass(frozen=True)
@@ -50,3 +47,27 @@ class Track:
     covariance: tuple[Vector, Vector, Vector] | None = field(default=None, repr=False)
     mask: Array | None = field(default=None, repr=False, compare=False)
     former_id: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class MotTable:
+    """The rows of a truth, detection or result file, in the file's order.
+
+    Attributes:
+        frames: (n,) int64, counting from 1.
+        ids: (n,) int64; -1 for detections.
+        boxes: (n, 4) left, top, right and bottom, with the origin at 0.
+        scores: (n,) confidence. In a truth file, 0 marks a row that does not count.
+        classes: (n,) int64; 1 (pedestrian) where the file has none.
+        visibility: (n,) fraction of the object in view; 1 where the file does not say.
+    """
+
+    frames: Array
+    ids: Array
+    boxes: Array
+    scores: Array
+    classes: Array
+    visibility: Array
+
+    def __len__(self) -> int:
+        return len(self.frames)

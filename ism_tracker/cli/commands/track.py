@@ -5,9 +5,9 @@ With no output named, it prints MOTChallenge rows.
 
 import argparse
 import logging
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ism_tracker.cli import streams
 from ism_tracker.cli.flags import add_settings, given_settings
@@ -35,53 +35,68 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Any detector's boxes as a MOTChallenge det.txt, with scores on any scale.",
     )
     add_outputs(parser, "--mot", "MOTChallenge rows")
+    parser.add_argument(
+        "--json", type=Path, metavar="FILE", help="Write a JSON line for each frame; - prints them."
+    )
+    parser.add_argument(
+        "--target-frame",
+        metavar="NAME",
+        help="The frame of a bag's transforms that positions are in. Default: odom, or the root.",
+    )
     streams.add_config(parser)
     add_settings(parser, TrackerSettings, "tracking")
     add_settings(parser, DetectorSettings, "detection, with --model")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ism_tracker import Tracker
-    from ism_tracker.drawing import TrackPainter
+    from ism_tracker import Pipeline
+    from ism_tracker.drawing.tracks import TrackPainter, draw_map
     from ism_tracker.io.mot import mot_row
+    from ism_tracker.io.track_lines import tracks_line
 
     groups = {"tracker": TrackerSettings, "detector": DetectorSettings}
     settings = streams.chosen_settings(arguments, groups)
-    results = Results({"mot": arguments.mot}, arguments.out)
+    results = Results({"mot": arguments.mot, "json": arguments.json}, arguments.out)
     source = streams.open_input(arguments, results.files, [arguments.model, arguments.detections])
-    tracker, painter = Tracker(**settings["tracker"]), TrackPainter()
-    if arguments.model:
-        detect = _with_model(arguments.model, settings["detector"])
-        detected = streams.worked_frames(detect, source, quiet=results.printed)
+    reading = {name: getattr(arguments, name) for name in ("topic", "rate", "target_frame")}
+    pipeline = Pipeline(
+        source, arguments.model, **reading, **settings["tracker"], **settings["detector"]
+    )
+    detected: Iterable[tuple[Frame, Sequence[Detection] | None]]
+    if arguments.model and not source.is_live:
+        detected = streams.worked_frames(pipeline.detect, source, quiet=results.printed)
     else:
-        boxes = _from_file(arguments, source)
+        boxes = None if arguments.model else _from_file(arguments, source)
         read = streams.frames_of(source, quiet=results.printed)
-        detected = ((frame, boxes.get(frame.number, [])) for frame in read)
-    frames, last_id = 0, 0
+        detected = ((it, None if boxes is None else boxes.get(it.number, [])) for it in read)
+    frames, painter = 0, TrackPainter()
     with results:
         results.open(source)
         for frame, found in detected:
-            tracks = tracker.update(found, frame.stamp, frame.image)
-            frames, last_id = frames + 1, max([last_id, *(track.id for track in tracks)])
-            for track in tracks:
+            result, frames = pipeline.process(frame, found), frames + 1
+            for track in result.tracks:
                 results.write(mot_row(frame.number, track))
+            if arguments.json:
+                results.write(tracks_line(frame, result.tracks, result.remembered), "json")
             if results.drawn:
-                painter.draw(frame.image, tracks, frame.stamp)
+                painter.draw(frame.image, result.tracks, frame.stamp)
+                draw_map(frame.image, result.remembered, result.camera)
                 results.drawn.write(frame, frame.image)
-    logger.info("Tracks: %d. Frames: %d.%s", last_id, frames, results.receipt)
-
-
-def _with_model(path: Path, settings: dict[str, Any]) -> "Callable[[Frame], list[Detection]]":
-    from ism_tracker import Detector
-
-    detector = Detector.load(path, **settings)
-    return lambda frame: detector.detect(frame.image, weak=True)
+    counts = pipeline.counts
+    by_label = ", ".join(f"{label}: {count}" for label, count in counts.items())
+    logger.info(
+        "Tracks: %d. Frames: %d.%s%s",
+        sum(counts.values()),
+        frames,
+        f" Objects by label: {by_label}." if counts else "",
+        results.receipt,
+    )
 
 
 def _from_file(
     arguments: argparse.Namespace, source: "FrameSource"
 ) -> "dict[int, list[Detection]]":
-    from ism_tracker.api.boxes_file import detections_by_frame
+    from ism_tracker.api.tracking import detections_by_frame
 
     for name in given_settings(arguments, DetectorSettings):
         raise InputError(

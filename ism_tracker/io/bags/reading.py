@@ -17,6 +17,8 @@ from ism_tracker.types.errors import InputError, MissingExtraError
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+IMAGES = IMAGE, COMPRESSED_IMAGE
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
 
 _ROS1_ENDINGS = (".bag", ".bag.active")
 _ENDINGS = (*_ROS1_ENDINGS, ".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
@@ -50,30 +52,18 @@ def _storage_files(path: Path) -> list[Path]:
 
 def bag_clip(path: Path, topic: str | None) -> Clip:
     """The images of one topic, from all the files of a bag, which needs no metadata."""
-    require_rosbags()
-    from ism_tracker.io.bags.storage import count_messages
-
     files = _storage_files(path)
-    counts: Counter[tuple[str, str]] = Counter()
-    failures = []
-    for file in files:
-        try:
-            counts.update(count_messages(file))
-        except InputError as error:
-            failures.append(error)
-    if failures and not counts:
-        raise failures[0]
-    images = {key: count for key, count in counts.items() if key[1] in (IMAGE, COMPRESSED_IMAGE)}
-    topic, kind = _choose_topic(path, +Counter(images), topic)
-    with closing(_messages(files, topic, kind)) as messages:
-        first = itertools.islice(messages, _MESSAGES_FOR_RATE)
+    counts = topic_counts(files)
+    topic, kind = choose_topic(path, counts, topic)
+    with closing(messages(files, topic, kind)) as items:
+        first = itertools.islice(items, _MESSAGES_FOR_RATE)
         stamps = [item[1] for item in first if not isinstance(item, InputError)]
     steps = [later - earlier for earlier, later in itertools.pairwise(stamps) if later > earlier]
     metadata = files[0].with_name("metadata.yaml")
     whole = path.is_dir() or path == metadata
 
     def read() -> Iterator[RawFrame | InputError]:
-        for index, item in enumerate(_messages(files, topic, kind), 1):
+        for index, item in enumerate(messages(files, topic, kind), 1):
             if isinstance(item, InputError):
                 yield item
                 continue
@@ -87,12 +77,31 @@ def bag_clip(path: Path, topic: str | None) -> Clip:
             _check_complete(metadata, files)
 
     rate = 1 / statistics.median(steps) if steps else DEFAULT_RATE
-    return Clip(path.absolute().name, read, images[topic, kind], rate, (*files, metadata))
+    return Clip(path.absolute().name, read, counts[topic, kind], rate, (*files, metadata))
 
 
-def _choose_topic(
-    path: Path, images: Mapping[tuple[str, str], int], wanted: str | None
+def topic_counts(files: Sequence[Path]) -> Counter[tuple[str, str]]:
+    """How many messages each (topic, type) has."""
+    require_rosbags()
+    from ism_tracker.io.bags.storage import count_messages
+
+    counts: Counter[tuple[str, str]] = Counter()
+    failures = []
+    for file in files:
+        try:
+            counts.update(count_messages(file))
+        except InputError as error:
+            failures.append(error)
+    if failures and not counts:
+        raise failures[0]
+    return counts
+
+
+def choose_topic(
+    path: Path, counts: Mapping[tuple[str, str], int], wanted: str | None
 ) -> tuple[str, str]:
+    """The (topic, type) of the images that are wanted, or of the only ones."""
+    images = {key: count for key, count in counts.items() if count and key[1] in IMAGES}
     if not images:
         raise InputError(f"{path} holds no Image or CompressedImage messages")
     if wanted:
@@ -109,19 +118,23 @@ def _choose_topic(
     raise InputError(f"{path} {problem}; choose with --topic from {choices}")
 
 
-def _messages(
+def messages(
     files: Sequence[Path], topic: str, kind: str
 ) -> Generator[tuple[Any, float] | InputError, None, None]:
     """Each message with its stamp in seconds, or an error in its place."""
     from rosbags.serde import SerdeError
-    from rosbags.typesys import Stores, get_typestore
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
     from ism_tracker.io.bags.storage import read_messages
 
-    clock = _Clock()
+    clock = _StampFiller()
     for file in files:
         if file.name.lower().endswith(_ROS1_ENDINGS):
-            deserialize = get_typestore(Stores.ROS1_NOETIC).deserialize_ros1
+            store = get_typestore(Stores.ROS1_NOETIC)
+            if TRANSFORMS not in store.types:
+                fields = "geometry_msgs/TransformStamped[] transforms"
+                store.register(get_types_from_msg(fields, TRANSFORMS))
+            deserialize = store.deserialize_ros1
         else:
             deserialize = get_typestore(Stores.ROS2_HUMBLE).deserialize_cdr
         try:
@@ -131,13 +144,18 @@ def _messages(
                 except (SerdeError, AssertionError, ValueError):
                     yield InputError(f"{file}: a message of {topic} is damaged")
                     continue
-                stamp = message.header.stamp
-                yield message, clock.stamp(stamp.sec + stamp.nanosec / 1e9, received / 1e9)
+                header = stamp_of(message) if kind != TRANSFORMS else 0.0
+                yield message, clock.stamp(header, received / 1e9)
         except InputError as error:
             yield error
 
 
-class _Clock:
+def stamp_of(message: Any) -> float:
+    """Its header's, in seconds."""
+    return message.header.stamp.sec + message.header.stamp.nanosec / 1e9
+
+
+class _StampFiller:
     """Header stamps, with the recorder's clock filling in where they are zero or stand still."""
 
     def __init__(self) -> None:
