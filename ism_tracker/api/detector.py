@@ -1,15 +1,21 @@
 """Finding taught objects in images."""
 
+import logging
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ism_tracker.api.model import Model
 from ism_tracker.detection.rotation import detect_turned
+from ism_tracker.detection.tiling import detect_tiled
 from ism_tracker.io.folders import PathLike
 from ism_tracker.parallel import OneBlasThread
 from ism_tracker.settings.detector import DetectorSettings
-from ism_tracker.types.arrays import Array, as_bgr
+from ism_tracker.types.arrays import Array, Image, as_bgr
 from ism_tracker.types.detections import Detection
+from ism_tracker.types.errors import expect
+
+logger = logging.getLogger(__name__)
 
 
 class Detector:
@@ -21,7 +27,8 @@ class Detector:
     """
 
     def __init__(self, model: Model, **settings: Any) -> None:
-        self.model = model
+        expect(model, Model, "a Detector takes a Model (Detector.load takes a path)")
+        self.model, self._said_limit = model, False
         self.settings = DetectorSettings().changed(settings)
 
     @classmethod
@@ -38,10 +45,19 @@ class Detector:
             weak: also give those between `weak_score` and `min_score`, for a tracker.
             masks: give each a mask, if the model was taught with masks.
         """
-        image, settings, shape = as_bgr(image), self.settings, self.model.shape
-        if not settings.rotation:
-            return shape.detect(image, settings, weak, masks)
-        found = detect_turned(image, partial(shape.detect, masks=masks), settings)
-        return [
-            each for each in found if each.confident or (weak and each.score >= settings.weak_score)
-        ]
+        image, shape = as_bgr(image), self.model.shape
+        settings = replace(self.settings, min_size=shape.searched_from(self.settings))
+
+        def search(part: Image, settings: DetectorSettings) -> list[Detection]:
+            if not settings.rotation:
+                return shape.detect(part, settings, weak, masks)
+            found = detect_turned(part, partial(shape.detect, masks=masks), settings)
+            return [d for d in found if d.confident or (weak and d.score >= settings.weak_score)]
+
+        found = detect_tiled(image, search, settings, shape.voter)
+        if len(found) >= settings.max_detections and found[-1].confident and not self._said_limit:
+            self._said_limit = True
+            logger.warning(
+                "An image reached max_detections (%d), so it may hold more objects.", len(found)
+            )
+        return found

@@ -11,6 +11,7 @@ from ism_tracker.api.detector import Detector
 from ism_tracker.api.front_ends import FRONT_ENDS
 from ism_tracker.api.model import Model
 from ism_tracker.detection.hypotheses import Probe
+from ism_tracker.detection.tiling import size_that_fits
 from ism_tracker.inspection import report
 from ism_tracker.inspection.entries import SIDE, measure_usage
 from ism_tracker.inspection.stability import SHORTEST_LIFE, Stability, StabilityMeter
@@ -18,6 +19,7 @@ from ism_tracker.io.outputs import DamagedStreamError
 from ism_tracker.io.stock import stock_photos
 from ism_tracker.training.dataset import TrainingSet
 from ism_tracker.types.arrays import Array
+from ism_tracker.types.errors import expect
 from ism_tracker.types.pictures import Frame, Picture
 
 logger = logging.getLogger(__name__)
@@ -55,8 +57,10 @@ def inspect_model(
             logger.warning("The report shows only the first %d images.", MAX_IMAGES)
     images, min_size = [], model.shape.searched_from(detector.settings)
     for frame in shown[:MAX_IMAGES]:
+        expect(frame, Frame, "inspect_model takes Frames")
         found = detector.detect(frame.image, weak=True, masks=True)
-        votes = probe and report.vote_figures(probe, frame.image, min_size, model.labels, found)
+        size = max(min_size, size_that_fits(frame.image, voter))
+        votes = probe and report.vote_figures(probe, frame.image, size, model.labels, found)
         images.append(report.image_section(frame, found, faces) | {"votes": votes})
     return report.render(
         title=title,

@@ -1,6 +1,7 @@
 """A taught model, and its file."""
 
-from dataclasses import dataclass, field
+import os
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from ism_tracker.detection.shape_model import ShapeModel
@@ -10,6 +11,7 @@ from ism_tracker.io.outputs import atomic_path
 from ism_tracker.settings.teaching import TeachingSettings
 from ism_tracker.training.dataset import TrainingSet
 from ism_tracker.training.report import Report
+from ism_tracker.types.errors import expect
 
 if TYPE_CHECKING:
     from ism_tracker.recognition.answers import Classifier
@@ -30,7 +32,7 @@ class Model:
     shape: ShapeModel = field(repr=False)
     settings: TeachingSettings
     report: Report = field(repr=False)
-    packed_training_set: Packed = field(repr=False)
+    packed_training_set: Packed | None = field(repr=False)
     packed_classifier: Packed = field(repr=False)
 
     @classmethod
@@ -38,14 +40,23 @@ class Model:
         """Read a model file. It holds only data, so opening one runs no code."""
         return read_model(path)
 
-    def save(self, path: PathLike) -> None:
-        """Write the model. If that fails, a file already there stays whole."""
-        with atomic_path(path) as temporary:
-            temporary.write_bytes(to_archive(self))
+    def save(self, path: PathLike, *, pictures: bool = True, keep_earlier: bool = True) -> None:
+        """Write the model. It replaces no file but an earlier model.
+
+        Args:
+            pictures: False is for sharing. The file then holds no picture and no picture's name,
+                and cannot be taught further.
+            keep_earlier: keep a model that is replaced beside the new one.
+        """
+        expect(path, (str, os.PathLike), "a model's path must be text or a Path")
+        report = replace(self.report, suspects=(), skipped=())
+        stored = self if pictures else replace(self, report=report, packed_training_set=None)
+        with atomic_path(path, "model", keep_earlier=keep_earlier) as temporary:
+            temporary.write_bytes(to_archive(stored))
 
     def training_set(self) -> TrainingSet:
-        """Small crops of its examples and of its hardest false positives."""
-        return self.packed_training_set.unpack()
+        """Every picture that it holds: small crops of its examples, and hard negatives."""
+        return self.packed_training_set.unpack() if self.packed_training_set else TrainingSet()
 
     def classifier(self) -> "Classifier":
         """What recognition uses."""

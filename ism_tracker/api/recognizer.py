@@ -19,7 +19,7 @@ from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array, Image, as_bgr
 from ism_tracker.types.boxes import Box, cut_out
 from ism_tracker.types.detections import Detection
-from ism_tracker.types.errors import InputError
+from ism_tracker.types.errors import InputError, expect
 from ism_tracker.types.pictures import Instance, Picture
 
 
@@ -35,6 +35,7 @@ class Recognizer:
     """
 
     def __init__(self, model: Model, **settings: Any) -> None:
+        expect(model, Model, "a Recognizer takes a Model (Recognizer.load takes a path)")
         of_detector = {each.name for each in DetectorSettings.declarations()} & set(settings)
         self.detector_settings = DetectorSettings().changed(
             {name: settings.pop(name) for name in of_detector}
@@ -67,6 +68,9 @@ class Recognizer:
 
     def gather(self, answers: Sequence[Recognition]) -> list[Recognition]:
         """Revise one frame's answers by those given for the frames before. Call it for each."""
+        expect(answers, Sequence, "gather takes a list of Recognitions")
+        for answer in answers:
+            expect(answer, Recognition, "each answer must be a Recognition")
         return self._smoother.update(answers, self.settings)
 
     def reset(self) -> None:
@@ -102,14 +106,15 @@ class Recognizer:
         else:
             instance = Instance(geometry.as_box(edges), label)
             picture = Picture("correction", image, (instance,), complete=box is None)
-        self._take(teach([picture], base=self._model, features=self._model.features))
+        self._take(teach([picture], base=self._model))
 
     def _take(self, model: Model) -> None:
         self._model, self._classifier = model, model.classifier()
+        self._detector = Detector(model)
         self.reset()
 
     def _search(self) -> Search:
-        detector = Detector(self._model)
+        detector = self._detector
         detector.settings = self.detector_settings
         propose = partial(detector.detect, weak=True)
         return Search(

@@ -7,14 +7,16 @@ import numpy as np
 from ism_tracker.evaluation.detections import DetectionScorer
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.training.augmented_set import NEVER_HELD_OUT, STOCK
-from ism_tracker.training.detector import TrainingResult
+from ism_tracker.training.detector import MIN_SIZE_LIMITS, TrainingResult
 from ism_tracker.training.report import LabelReport, Report
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.detections import Detection
 
 GOOD_ACCURACY = 0.9
 _FEW_EXAMPLES = 30
-_ODD, _ODD_AT_LEAST = 3.0, 0.6
+# Set so that no correct label of ETH-80, the horses, the raccoons or three robot sets is blamed.
+_MIN_PEERS, _PEERS_RIGHT, _FIRM, _ALIEN = 5, 0.95, 0.3, 0.7
+_OFTEN = 0.15
 _UNMARKED_SCORE = 0.95
 
 
@@ -54,30 +56,37 @@ def report_on(
         scores = (ranking.average_precision, ranking.recall, ranking.precision) if measured else ()
         labels.append(LabelReport(label, int(own.sum()), *scores))
     suspects = (*_odd_examples(result), *_unmarked_objects(result))
-    could_be_deep = result.model.voter.features != "deep"
-    advice = _advice(labels, bool(suspects), could_be_deep, deep_installed)
+    advice = _advice(result, labels, bool(suspects), deep_installed)
     return Report(choice, tuple(labels), result.model.min_size, suspects, tuple(skipped), advice)
 
 
 def _odd_examples(result: TrainingResult) -> Iterator[str]:
-    """Examples that a model taught without them takes for something else, the oddest first."""
+    """Examples that a model taught without them firmly rejects, though it knows all their peers.
+
+    Where it misses the peers too, the fault is the model's, and no label is blamed.
+    """
     augmented, margins = result.augmented, result.example_margins
-    own = margins[np.arange(len(margins)), augmented.example_labels]
+    labels = augmented.example_labels
+    own, taken_for = margins[np.arange(len(margins)), labels], margins.argmax(axis=1)
     known = np.flatnonzero(~np.isnan(own))
-    limits = {}
-    for label in np.unique(augmented.example_labels[known]):
-        peers = own[known][augmented.example_labels[known] == label]
-        usual = np.median(peers)
-        spread = 1.5 * np.median(np.abs(peers - usual))
-        limits[label] = min(usual - max(_ODD * spread, _ODD_AT_LEAST), 0)
     for index in known[np.argsort(own[known])]:
-        example, label = augmented.examples[index], augmented.example_labels[index]
-        place = f"{example.picture.name}: the {example.instance.label} at {_corner(example.origin)}"
-        rival = int(margins[index].argmax())
-        if rival != label and margins[index, rival] > 0:
-            yield f"{place} looks like a {augmented.labels[rival]}"
-        elif own[index] < limits[label]:
-            yield f"{place} looks unlike the others"
+        peers = known[(labels[known] == labels[index]) & (known != index)]
+        if len(peers) < _MIN_PEERS or np.mean(taken_for[peers] == labels[index]) < _PEERS_RIGHT:
+            continue
+        example = augmented.examples[index]
+        if own[index] < -_FIRM and margins[index].max() > _FIRM:
+            yield f"{example} looks like a {augmented.labels[taken_for[index]]}"
+        elif own[index] < -_ALIEN and len(peers) >= 2 * _MIN_PEERS and own[peers].min() > 0:
+            yield f"{example} looks unlike the others"
+
+
+def _confused_with(result: TrainingResult, label: str) -> str | None:
+    """The other label that a label's held-out examples are often taken for."""
+    labels, margins = result.augmented.labels, result.example_margins
+    own = margins[result.augmented.example_labels == labels.index(label)]
+    counts = np.bincount(own[own.max(axis=1) > 0].argmax(axis=1), minlength=len(labels))
+    counts[labels.index(label)] = 0
+    return labels[counts.argmax()] if counts.max() >= max(_OFTEN * len(own), 2) else None
 
 
 def _unmarked_objects(result: TrainingResult) -> Iterator[str]:
@@ -91,24 +100,28 @@ def _unmarked_objects(result: TrainingResult) -> Iterator[str]:
             yield f"{name} may hold an unmarked {model.labels[unmarked[0]]}"
 
 
-def _corner(box: Sequence[float]) -> str:
-    return f"({box[0]:.0f}, {box[1]:.0f})"
-
-
 def _advice(
-    labels: Sequence[LabelReport], suspects: bool, could_be_deep: bool, deep_installed: bool
+    result: TrainingResult, labels: Sequence[LabelReport], suspects: bool, deep_installed: bool
 ) -> str:
     worst = min(labels, key=lambda each: each.average_precision or 0)
     if worst.average_precision is None:
         return f"add pictures of '{worst.label}' in another place and light, with --add-to."
     if worst.average_precision >= GOOD_ACCURACY:
         return "try it where the robot works, and add what it gets wrong with --add-to."
-    if could_be_deep and not deep_installed:
+    if suspects:
+        return "check the labels named above, and mark every object in each picture."
+    sizes = [each.size for each in result.augmented.examples if each.instance.label == worst.label]
+    if np.median(sizes) < MIN_SIZE_LIMITS[0]:
+        return f"add closer pictures of '{worst.label}'; its examples are too small to have parts."
+    if other := _confused_with(result, worst.label):
+        return (
+            f"the model takes '{worst.label}' for '{other}'; add examples of both that show what "
+            "tells them apart, or give them one label."
+        )
+    if not deep_installed:
         return "install the 'deep' extra and teach again; it copes with objects that bend or vary."
     if worst.examples < _FEW_EXAMPLES:
         return f"add examples of '{worst.label}'; {_FEW_EXAMPLES} varied ones would help most."
-    if suspects:
-        return "check the labels named above, and mark every object in each picture."
     if (worst.precision or 0) < (worst.recall or 0):
         return f"add pictures without a '{worst.label}' in them, with --backgrounds."
     return f"add examples of '{worst.label}' in the poses and lights that it misses."

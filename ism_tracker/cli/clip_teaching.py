@@ -1,16 +1,17 @@
-"""The part of `teach` that turns a clip and one box into labelled pictures."""
+"""The part of `teach` that turns a clip and its first boxes into labelled pictures."""
 
 import argparse
 import logging
 import math
 import re
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ism_tracker.cli import streams
-from ism_tracker.cli.first_box import add_box, first_box
+from ism_tracker.cli.first_box import add_box, first_boxes
 from ism_tracker.cli.results import add_out
 from ism_tracker.types.errors import InputError
 
@@ -25,7 +26,7 @@ FEW_VIEWS = 5
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """--box, --out and the options for reading frames."""
-    add_box(parser)
+    add_box(parser, several=True)
     add_out(parser)
     streams.add_reading_options(parser)
 
@@ -41,17 +42,18 @@ def is_clip(arguments: argparse.Namespace) -> bool:
 
 
 def clip_pictures(arguments: argparse.Namespace) -> "list[Picture]":
-    """Follow the box through the clip, and give the views to teach from."""
+    """Follow each box through the clip, and give the views to teach from."""
     from ism_tracker.drawing.following import draw_followed
-    from ism_tracker.following.collect import ViewCollector
+    from ism_tracker.following.collect import PARAMS, ViewCollector
     from ism_tracker.io.frames import open_frames
     from ism_tracker.io.outputs import DamagedStreamError, refuse_overwrite
     from ism_tracker.io.sinks import open_sink
     from ism_tracker.types.detections import Detection
 
-    if len(arguments.label) > 1:
-        raise InputError("one box shows one object: give one --label, and add others by --add-to")
-    label = arguments.label[0] if arguments.label else "object"
+    count, labels = len(arguments.box or [None]), arguments.label or ["object"]
+    if len(labels) not in (1, count):
+        raise InputError("one box shows one object: give one --label, or one for each --box")
+    labels = labels * (count // len(labels))
     reading = {"topic": arguments.topic, "rate": arguments.rate}
     source = open_frames(arguments.data, **reading, seconds=arguments.seconds)
     seconds = math.inf
@@ -63,34 +65,44 @@ def clip_pictures(arguments: argparse.Namespace) -> "list[Picture]":
     with ExitStack() as stack:
         drawn = arguments.out and stack.enter_context(open_sink(arguments.out, source))
         frames = streams.frames_of(source)
-        first, box = first_box(arguments.box, frames, source.is_live)
-        collector = ViewCollector(first.image, box, label, first.name.rpartition("#")[0] or "clip")
+        first, boxes = first_boxes(arguments.box, frames, source.is_live)
+        name = first.name.rpartition("#")[0] or first.name
+        collectors = [
+            ViewCollector(first.image, box, label, name, PARAMS.max_bytes / count)
+            for box, label in zip(boxes, labels, strict=True)
+        ]
         if source.is_live:
             logger.info("Turn and move it slowly for %g s. Ctrl-C ends sooner.", seconds)
         try:
             for frame in chain([first], frames):
-                found = box if frame is first else collector.add(frame.image)
+                found = boxes if frame is first else [each.add(frame.image) for each in collectors]
                 if drawn:
-                    sighting = found and Detection(found, collector.score, label)
-                    draw_followed(frame.image, sighting, f"{label} lost")
+                    for box, each, label in zip(found, collectors, labels, strict=True):
+                        sighting = box and Detection(box, each.score, label)
+                        draw_followed(frame.image, sighting, f"{label} lost")
                     drawn.write(frame, frame.image)
                 if frame.stamp - first.stamp >= seconds:
                     break
         except DamagedStreamError as error:
             logger.warning("%s", error)
-    pictures = collector.pictures()
-    logger.info(
-        "Followed %s in %d of %d frames, and kept %d views.",
-        label,
-        collector.frames - collector.lost_frames,
-        collector.frames,
-        len(pictures),
-    )
-    if len(pictures) < FEW_VIEWS:
+    pictures: dict[str, Picture] = {}
+    for each, label in zip(collectors, labels, strict=True):
+        views, seen = each.pictures(), each.frames - each.lost_frames
+        logger.info(
+            "Followed %s in %d of %d frames, and kept %d views.",
+            label,
+            seen,
+            each.frames,
+            len(views),
+        )
+        for view in views:
+            others = pictures[view.name].instances if view.name in pictures else ()
+            pictures[view.name] = replace(view, instances=others + view.instances)
+    if min(len(each.pictures()) for each in collectors) < FEW_VIEWS:
         logger.warning(
             "That is few: show the object from more sides and against other backgrounds."
         )
-    return pictures
+    return list(pictures.values())
 
 
 def _is_footage(source: str) -> bool:

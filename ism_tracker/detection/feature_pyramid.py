@@ -7,7 +7,7 @@ import numpy as np
 
 from ism_tracker.detection.box_regression import with_shape
 from ism_tracker.detection.hypotheses import Parts
-from ism_tracker.detection.nms import find_peaks, nms
+from ism_tracker.detection.nms import find_peaks, nms, pairwise
 from ism_tracker.detection.voting import Component, VoteTable
 from ism_tracker.features.codebook import DenseCodebook
 from ism_tracker.features.pyramid import Layout, build_pyramid
@@ -22,8 +22,8 @@ class VotingParameters:
     """From vote maps to scored boxes.
 
     Set by hand, on pictures held out of the training splits; none was searched for.
-    `benchmarks.ablation` switches off the level bonus, the votes' weight, the second regression
-    step and box voting.
+    `benchmarks.detection_ablation` switches off the level bonus, the votes' weight, the second
+    regression step and box voting.
     """
 
     floor: float = -0.8
@@ -120,7 +120,8 @@ class FeaturePyramid:
             places[best], heights[best], components[best], table.extents[components[best]]
         )
         boxes = self.layout.to_image(peaks.boxes, peaks.levels)
-        kept = nms(geometry.iou(boxes, boxes) > VOTING.peak_iou, ranks[best])[:most]
+        same = pairwise(lambda rows: geometry.iou(boxes[rows], boxes) > VOTING.peak_iou, len(boxes))
+        kept = nms(same, ranks[best])[:most]
         return peaks[kept[(np.arange(len(kept)) < usual) | (peaks.heights[kept] > VOTING.likely)]]
 
     def describe(self, boxes: Array) -> Array:

@@ -83,6 +83,11 @@ class Voter(Protocol):
         """Whether it searches all sizes from `min_size` up, or that one alone."""
         return True
 
+    @property
+    def max_search_area(self) -> float:
+        """The largest image that it is given, in squares of `min_size`. Larger ones are tiled."""
+        return 2000
+
     def mdl_candidates(self, confident: Array) -> Array:
         """(n,) bool: which of NMS's survivors, best first, must explain pixels of their own."""
         return confident

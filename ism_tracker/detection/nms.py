@@ -1,5 +1,6 @@
 """Non-maximum suppression (NMS), of a vote map's cells and of boxes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -8,6 +9,7 @@ import numpy as np
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array
 
+_ROWS = 256
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -46,9 +48,20 @@ def conflicts_of(boxes: Array, labels: Array) -> Array:
     A box within one of the same label is a part of it. One of another label may be a thing of its
     own, such as a face in a person, unless the two claim the same region.
     """
-    overlap, covered = geometry.iou(boxes, boxes), geometry.covered(boxes, boxes)
-    same = (overlap > NMS.iou) | (np.maximum(covered, covered.T) > NMS.contained)
-    return np.where(labels[:, None] == labels, same, overlap > NMS.cross_label_iou)
+    areas = np.maximum(geometry.areas(boxes), 1e-12)
+
+    def conflicts(rows: slice) -> Array:
+        shared, own = geometry.intersections(boxes[rows], boxes), areas[rows, None]
+        iou = shared / (own + areas - shared)
+        same = (iou > NMS.iou) | (shared / np.minimum(own, areas) > NMS.contained)
+        return np.where(labels[rows, None] == labels, same, iou > NMS.cross_label_iou)
+
+    return pairwise(conflicts, len(boxes))
+
+
+def pairwise(test: Callable[[slice], Array], count: int) -> Array:
+    """(count, count) bool, worked out a few rows at a time, since a crowd has millions of pairs."""
+    return np.vstack([test(slice(start, start + _ROWS)) for start in range(0, count or 1, _ROWS)])
 
 
 def nms(conflicts: Array, margins: Array) -> Array:

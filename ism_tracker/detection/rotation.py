@@ -21,7 +21,7 @@ ODDS_DIVISOR = 4
 _REFINE_FROM = 0.1
 _CLOSER_TURNS = (-0.5, -0.25, 0.25, 0.5)
 
-Upright: TypeAlias = Callable[[Image, DetectorSettings], list[Detection]]
+Detect: TypeAlias = Callable[[Image, DetectorSettings], list[Detection]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class _Turn:
     centre: Array
     extent: Array
 
-    def search(self, detect: Upright, settings: DetectorSettings) -> list[Detection]:
+    def search(self, detect: Detect, settings: DetectorSettings) -> list[Detection]:
         """What is found in the view, in the image's own coordinates."""
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         linear, extent = np.array([[cos, sin], [-sin, cos]]), np.ceil(self.extent).astype(int)
@@ -65,7 +65,7 @@ class _Turn:
         return result
 
 
-def detect_turned(image: Image, detect: Upright, settings: DetectorSettings) -> list[Detection]:
+def detect_turned(image: Image, detect: Detect, settings: DetectorSettings) -> list[Detection]:
     """One detection for each object at any angle, best first, down to the weak ones."""
     searching = replace(settings, min_score=min(settings.min_score, _REFINE_FROM))
     width, height = image.shape[1::-1]
@@ -91,7 +91,7 @@ def detect_turned(image: Image, detect: Upright, settings: DetectorSettings) -> 
 
 
 def _refine_angle(
-    image: Image, coarse: Detection, detect: Upright, settings: DetectorSettings
+    image: Image, coarse: Detection, detect: Detect, settings: DetectorSettings
 ) -> Detection:
     """The best of the finer turns around one object."""
     box = np.array(coarse.box)

@@ -26,7 +26,7 @@ Figure: TypeAlias = tuple[str, str]
 """A data URL and a caption."""
 
 TILE = 40
-_WIDTH, _EXAMPLE_WIDTH, _SHOWN_ENTRIES = 580, 182, 8
+_WIDTH, _EXAMPLE_WIDTH, _SHOWN_ENTRIES, _EXPLAINED = 580, 182, 8, 30
 _CORE = 0.2
 """The fraction of a box's sides, around its centre, in which votes are its own."""
 
@@ -94,7 +94,7 @@ def image_section(frame: Frame, found: Sequence[Detection], faces: Array) -> dic
     return {
         "name": frame.name,
         "detections": _figure(drawn, caption, _WIDTH),
-        "evidence": [_evidence(frame.image, each, faces) for each in found],
+        "evidence": [_evidence(frame.image, each, faces) for each in found[:_EXPLAINED]],
     }
 
 

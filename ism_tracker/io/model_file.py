@@ -6,6 +6,7 @@
 import hashlib
 import io
 import json
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ from ism_tracker.io import model_schema as schema
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.model_schema import MIGRATIONS, SCHEMA, VERSION, Members, Tree
 from ism_tracker.settings.teaching import TeachingSettings
-from ism_tracker.types.errors import ModelError
+from ism_tracker.types.errors import ModelError, expect
 
 FORMAT = "ism_tracker model"
 MAX_BYTES = 1 << 30
@@ -71,6 +72,7 @@ def to_archive(model: Any) -> bytes:
 
 def read_model(path: PathLike) -> Any:
     """The model in a file of this or any earlier version."""
+    expect(path, (str, os.PathLike), "a model's path must be text or a Path")
     try:
         if Path(path).stat().st_size > MAX_BYTES:
             raise ModelError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a model")
@@ -114,6 +116,7 @@ def _reporting_damage(name: object) -> Iterator[None]:
         AttributeError,
         EOFError,
         LookupError,
+        MemoryError,
         RuntimeError,
         TypeError,
         ValueError,

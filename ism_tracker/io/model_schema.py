@@ -159,7 +159,7 @@ def _redacted_settings(settings: TeachingSettings) -> dict[str, Any]:
     """Weights are remembered only by a public name."""
     source = settings.weights
     public = re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) and not Path(source).exists()
-    return {name: value for name, value in vars(settings).items() if public or name != "weights"}
+    return vars(settings) | {"weights": source if public else TeachingSettings.weights}
 
 
 REDACTIONS: dict[str, Callable[[Any], Any]] = {

@@ -27,7 +27,7 @@ CAMERA_NOISE = 14.0
 """A mean gradient that is plain however weak the edges are."""
 _DIAMOND = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _LINE_WIDTH = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
-_DOMINANT, _LARGEST_FRACTION, _MAX_FIGURES = 0.7, 0.8, 50
+_DOMINANT, _LARGEST_FRACTION = 0.7, 0.8
 _SMALLEST_PIECE = 0.2
 _COLOUR_BINS = 16
 
@@ -74,7 +74,7 @@ def find_figures(image: Image, size: float, *, faint: bool = False) -> Foregroun
     filled = cv2.morphologyEx(filled, cv2.MORPH_OPEN, _LINE_WIDTH)
     statistics = cv2.connectedComponentsWithStats(filled)[2][1:]
     statistics = statistics[np.argsort(-statistics[:, cv2.CC_STAT_AREA], kind="stable")]
-    statistics = statistics[statistics[:, cv2.CC_STAT_AREA] >= SMALLEST_AREA][:_MAX_FIGURES]
+    statistics = statistics[statistics[:, cv2.CC_STAT_AREA] >= SMALLEST_AREA]
     boxes = np.hstack([statistics[:, :2], statistics[:, :2] + statistics[:, 2:4]])
     ground = gradients[cv2.dilate(filled, _LINE_WIDTH) == 0]
     roomy = ground.size > (1 - _LARGEST_FRACTION) * filled.size

@@ -21,7 +21,7 @@ class DetectorSettings(Settings):
         "Halving it makes a frame four times as slow.",
         (0, 10000),
     )
-    max_detections: int = setting(100, "Most detections in one image.", (1, 1000))
+    max_detections: int = setting(1000, "Most detections in one image.", (1, 5000))
     rotation: bool = setting(
         False, "Also find objects turned in the image plane, and give their angle."
     )

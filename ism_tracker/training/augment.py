@@ -43,7 +43,7 @@ class Augmentation:
 
 
 # All were set by hand, on pictures held out of the training splits, and none was searched for.
-# `benchmarks.ablation` switches off each treatment of the detector's.
+# `benchmarks.detection_ablation` switches off each treatment of the detector's.
 FOR_DETECTION = Augmentation(
     scale=0.12,
     stretch=0.03,

@@ -36,7 +36,7 @@ class SyntheticScenes:
     """How many scenes of each kind in `negatives` are made.
 
     Set by hand, on pictures held out of the training splits; none was searched for.
-    `benchmarks.ablation` switches off the drawn clutter and the insides.
+    `benchmarks.detection_ablation` switches off the drawn clutter and the insides.
     """
 
     clutter: int = 10
@@ -97,6 +97,7 @@ class AugmentedSet:
         backdrops: images that hold no taught object.
         mirrored: the labels whose mirror images count as examples.
         independent: False when folds had to split one video, so held-out results flatter.
+        own_scenes: how many of the scenes are the user's.
     """
 
     labels: tuple[str, ...]
@@ -108,6 +109,7 @@ class AugmentedSet:
     backdrops: Sequence[Image]
     mirrored: frozenset[str]
     independent: bool
+    own_scenes: int
 
     def augmenter(self, how: Augmentation) -> Augmenter:
         """Draws views of the examples, on these backdrops."""
@@ -223,6 +225,7 @@ def augment_set(training_set: TrainingSet, photos: Sequence[Image], mirror: bool
         backdrops,
         mirrored,
         independent,
+        len(training_set.scenes),
     )
 
 

@@ -3,6 +3,7 @@
 Pictures pass through one at a time, so memory does not depend on their size or number.
 """
 
+import logging
 import math
 import zlib
 from collections import Counter
@@ -14,9 +15,12 @@ import numpy as np
 
 from ism_tracker.features.pyramid import shrink
 from ism_tracker.types import boxes as geometry
-from ism_tracker.types.arrays import Array, as_bgr
+from ism_tracker.types.arrays import Array, Image, as_bgr
 from ism_tracker.types.boxes import Box, cut_out
-from ism_tracker.types.pictures import Instance, Picture
+from ism_tracker.types.errors import InputError
+from ism_tracker.types.pictures import Instance, Picture, without_folders
+
+logger = logging.getLogger(__name__)
 
 CONTEXT = 0.6
 """Surroundings kept on each side of an example, in object sizes."""
@@ -29,6 +33,7 @@ SCENE_AREA = 100
 SCENES_AREA = 5000
 _SEARCH_SIZE = 72
 _BARE_ZOOM = 1.7
+_BLANK_GRID, _BLANK_RANGE = 8, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +49,10 @@ class Example:
     picture: Picture
     source: int
     origin: Box
+
+    def __str__(self) -> str:
+        left, top, *_ = self.origin
+        return f"{self.picture.name}: the {self.instance.label} at ({left:.0f}, {top:.0f})"
 
     @property
     def size(self) -> float:
@@ -99,11 +108,17 @@ def prepare(pictures: Iterable[Picture], example_size: float) -> TrainingSet:
     random = np.random.default_rng(0)
     seen = Counter[str]()
     skipped: list[str] = []
+    videos: dict[str, str] = {}
     kept: dict[tuple[str, int], Example] = {}
     scenes: dict[bool, list[tuple[float, TrainingScene]]] = {True: [], False: []}
     for picture in pictures:
-        picture = _ignoring_unusable(picture, skipped)
-        source = zlib.crc32(picture.image.data)
+        source = digest(picture)
+        # A video is known by its first frame, since its folder is never stored.
+        video = picture.video and f"{without_folders(picture.video)} {source:08x}"
+        video = videos.setdefault(picture.video, video)
+        picture = replace(picture, image=as_bgr(picture.image), video=video)
+        instances = tuple(_checked(picture, each, skipped) for each in picture.instances)
+        picture = replace(picture, instances=instances)
         usable = [instance for instance in picture.instances if not instance.ignored]
         for instance in usable:
             seen[instance.label] += 1
@@ -121,6 +136,11 @@ def prepare(pictures: Iterable[Picture], example_size: float) -> TrainingSet:
             pool.append((random.random(), scene_of(picture, source, anchor)))
             while sum(scene.area for _, scene in pool) > SCENES_AREA / (2 if anchor is None else 1):
                 pool.remove(max(pool, key=lambda drawn: drawn[0]))
+    skipped[:0] = [
+        f"{count - MAX_EXAMPLES} of the {count} examples of {label}, as {MAX_EXAMPLES} are enough"
+        for label, count in seen.items()
+        if count > MAX_EXAMPLES
+    ]
     drawn = [scene for pool in scenes.values() for _, scene in pool]
     return TrainingSet(list(kept.values()), drawn, skipped)
 
@@ -182,23 +202,56 @@ def _example(picture: Picture, source: int, instance: Instance, example_size: fl
     return Example(cut(ordered, region, min(zoom, 1)), source, instance.box)
 
 
-def _ignoring_unusable(picture: Picture, skipped: list[str]) -> Picture:
-    """The picture with its boxes in order and clipped, and those too small ignored."""
-    instances = []
-    for instance in picture.instances:
-        box = geometry.clip(
-            np.sort(np.reshape(instance.box, (2, 2)), axis=0).ravel(), *picture.image.shape[1::-1]
+def digest(picture: Picture) -> int:
+    """What a picture is known by: its pixels, and not its name."""
+    try:
+        return zlib.crc32(as_bgr(picture.image).data)
+    except InputError as error:
+        raise InputError(f"{picture.name}: {error}") from None
+
+
+def _checked(picture: Picture, instance: Instance, skipped: list[str]) -> Instance:
+    """With its box in order and clipped, and ignored if it is of no use. `skipped` is told why."""
+    image, label, mask = picture.image, instance.label, instance.mask
+    if not np.isfinite(instance.box).all():
+        raise InputError(f"{picture.name}: the box of a {label} is {instance.box}")
+    whole = np.sort(np.reshape(instance.box, (2, 2)), axis=0).ravel()
+    if (whole != instance.box).any():
+        logger.warning(
+            "%s: the box %s is read as two opposite corners. Is it x, y, width and height?",
+            picture.name,
+            instance.box,
         )
-        width, height = geometry.extents(box)
-        usable = min(width, height) >= MIN_SIDE and width * height >= MIN_EXAMPLE_SIZE**2
-        if not usable and not instance.ignored:
-            skipped.append(
-                f"{picture.name}: a {width:.0f}x{height:.0f} px {instance.label} is too small"
-            )
-        instances.append(
-            replace(instance, box=geometry.as_box(box), ignored=instance.ignored or not usable)
-        )
-    return replace(picture, image=as_bgr(picture.image), instances=tuple(instances))
+    box = geometry.clip(whole, *image.shape[1::-1])
+    (width, height), fault = geometry.extents(box), ""
+    if mask is not None:
+        if mask.ndim != 2:
+            raise InputError(f"{picture.name}: a mask must have two axes, not {mask.shape}")
+        corner = np.floor(whole[:2])
+        if mask.shape == image.shape[:2]:
+            mask = cut_out(mask, box)
+        elif mask.shape[::-1] == tuple(np.ceil(whole[2:]) - corner):
+            mask = cut_out(mask, box - np.tile(corner, 2))
+        mask = mask > (0.5 if mask.dtype.kind == "f" else 0)
+    if geometry.areas(whole) and not width * height:
+        fault = f"a {label} lies outside the {image.shape[1]}x{image.shape[0]} image"
+    elif 0 < whole.max() <= 1:
+        fault = f"the box of a {label} is in fractions of the image, not in pixels"
+    elif min(width, height) < MIN_SIDE or width * height < MIN_EXAMPLE_SIZE**2:
+        fault = f"a {width:.0f}x{height:.0f} px {label} is too small"
+    elif _is_blank(cut_out(image, box + 0.15 * np.array([-width, -height, width, height]))):
+        fault = f"the {label} at ({box[0]:.0f}, {box[1]:.0f}) is blank: one flat colour"
+    elif mask is not None and not mask.any():
+        fault = f"the mask of the {label} at ({box[0]:.0f}, {box[1]:.0f}) is empty"
+    if fault and not instance.ignored:
+        skipped.append(f"{picture.name}: {fault}")
+    return Instance(geometry.as_box(box), label, mask, instance.ignored or bool(fault))
+
+
+def _is_blank(crop: Image) -> bool:
+    """Averaging takes out a covered camera's noise."""
+    cells = cv2.resize(crop, (_BLANK_GRID,) * 2, interpolation=cv2.INTER_AREA)
+    return bool(np.ptp(cells, axis=(0, 1)).max() <= _BLANK_RANGE)
 
 
 def silhouette(example: Example) -> Array:

@@ -31,7 +31,7 @@ class VerifierTraining:
     """The kernel SVM, and the candidates that it is trained on.
 
     Set by hand, on pictures held out of the training splits; none was searched for.
-    `benchmarks.ablation` switches off the mined positives.
+    `benchmarks.detection_ablation` switches off the mined positives.
     """
 
     dimensions: int = 160

@@ -21,7 +21,7 @@ class CodebookParameters:
     """The size of the codebook and of its hash, and the weight of colour.
 
     Set by hand, on pictures held out of the training splits; none was searched for.
-    `benchmarks.ablation` switches off the raised weight of a rare colour.
+    `benchmarks.detection_ablation` switches off the raised weight of a rare colour.
     """
 
     entries: int = 128

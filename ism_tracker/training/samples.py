@@ -24,7 +24,7 @@ class SampleParameters:
     """The components of a label, and the positives drawn for each.
 
     Set by hand, on pictures held out of the training splits; none was searched for.
-    `benchmarks.ablation` switches off all components but one.
+    `benchmarks.detection_ablation` switches off all components but one.
     """
 
     max_components: int = 3

@@ -27,7 +27,7 @@ class VoteTraining:
     """The linear SVM of the votes, and the box regression.
 
     Set by hand, on pictures held out of the training splits; none was searched for.
-    `benchmarks.ablation` switches off hard-negative mining.
+    `benchmarks.detection_ablation` switches off hard-negative mining.
     """
 
     penalty: float = 5.0

@@ -11,13 +11,19 @@ from typing import TypeAlias
 import numpy as np
 
 from ism_tracker.types.arrays import Array
+from ism_tracker.types.errors import InputError
 
 Box: TypeAlias = tuple[float, float, float, float]
 
 
 def as_box(values: Iterable[float]) -> Box:
     """Four numbers of any type as Python floats."""
-    left, top, right, bottom = map(float, values)
+    try:
+        left, top, right, bottom = map(float, () if isinstance(values, str) else values)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"a box must be four numbers (left, top, right, bottom), not {values!r:.60}"
+        ) from None
     return left, top, right, bottom
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 
 import numpy as np
 
 from ism_tracker.types.arrays import Array
 from ism_tracker.types.boxes import Box, as_box, corners, cut_out
+from ism_tracker.types.errors import as_number, expect
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,16 @@ class Detection:
     angle: float = 0.0
     mask: Array | None = field(default=None, repr=False)
     embedding: Array | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            box=as_box(self.box),
+            score=as_number(self.score, "a detection's score"),
+            angle=as_number(self.angle, "a detection's angle"),
+        )
+        expect(self.label, (str, Integral), "a detection's label must be text")
+        expect(self.evidence, Evidence | None, "a detection's evidence must be an Evidence")
+        expect(self.mask, np.ndarray | None, "a detection's mask must be a NumPy array")
 
     @property
     def bounds(self) -> Box:

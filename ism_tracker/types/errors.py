@@ -1,5 +1,7 @@
 """Errors that are the user's to fix. Each message is one line that names the cause."""
 
+from typing import Any
+
 
 class IsmError(Exception):
     """Anything that a command reports in one line, and a node logs and survives."""
@@ -29,3 +31,17 @@ class MissingExtraError(IsmError):
             f"{feature} needs the '{extra}' extra: "
             f'run pip install ".[{extra}]" in the checkout (with ROS, see docs/robot.md)'
         )
+
+
+def expect(value: object, kind: Any, rule: str) -> None:
+    """Raise unless a caller's value is of a type. `rule` reads like "a label must be text"."""
+    if not isinstance(value, kind):
+        raise InputError(f"{rule}, not {type(value).__name__}")
+
+
+def as_number(value: Any, what: str) -> float:
+    """A caller's number of any type as a Python float."""
+    try:
+        return float(None if isinstance(value, str | bytes) else value)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise InputError(f"{what} must be a number, not {value!r:.60}") from None

@@ -1,9 +1,14 @@
 """Images as they come in: frames to look at, and labelled pictures to learn from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from os import PathLike
+
+import numpy as np
 
 from ism_tracker.types.arrays import Array, Image
-from ism_tracker.types.boxes import Box, areas, stack
+from ism_tracker.types.boxes import Box, areas, as_box, stack
+from ism_tracker.types.errors import expect
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +44,11 @@ class Instance:
     mask: Array | None = field(default=None, repr=False)
     ignored: bool = False
 
+    def __post_init__(self) -> None:
+        vars(self).update(box=as_box(self.box))
+        expect(self.label, str, "an instance's label must be text")
+        expect(self.mask, np.ndarray | None, "an instance's mask must be a NumPy array")
+
 
 @dataclass(frozen=True, eq=False)
 class Picture:
@@ -57,6 +67,16 @@ class Picture:
     instances: tuple[Instance, ...] = ()
     video: str = ""
     complete: bool = True
+
+    def __post_init__(self) -> None:
+        expect(self.name, (str, int, PathLike), "a picture's name must be text")
+        expect(self.image, np.ndarray, f"the image of {self.name} must be a NumPy array")
+        expect(self.instances, Iterable, f"the instances of {self.name} must be a sequence")
+        vars(self).update(
+            name=str(self.name), instances=tuple(self.instances), video=str(self.video or "")
+        )
+        for instance in self.instances:
+            expect(instance, Instance, f"each object of {self.name} must be an Instance")
 
     @property
     def is_background(self) -> bool:

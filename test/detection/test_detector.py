@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_info
 
 from ism_tracker import Detector, IsmError, teach
 from ism_tracker.demo.scene import Scene
+from ism_tracker.detection.dense_voter import DenseVoter
 from ism_tracker.types import boxes
 
 
@@ -106,7 +107,7 @@ def test_what_is_no_image_is_refused(shapes, image):
 
 def test_a_search_past_the_limit_is_refused(shapes):
     with pytest.raises(IsmError, match="raise min_size"):
-        Detector(shapes, min_size=8).detect(np.zeros((3000, 4000, 3), np.uint8))
+        Detector(shapes, min_size=8).detect(np.zeros((6000, 8000, 3), np.uint8))
 
 
 def test_threads_may_share_a_detector_and_leave_blas_as_it_was(shapes):
@@ -145,3 +146,46 @@ def test_a_turned_mask_covers_the_turned_object(balloon_model):
     found = Detector(balloon_model, rotation=True).detect(np.rot90(scene.image), masks=True)
     inside = [whole[boxes.pixel_bounds(each.bounds, 480, 640)] & each.mask for each in found]
     assert max(each.sum() for each in inside) > 0.7 * whole.sum()
+
+
+def test_a_full_tray_is_counted_and_a_limit_is_said(shapes, caplog):
+    places = [(x, y, x + 64, y + 64) for x in range(8, 1170, 78) for y in range(8, 780, 78)]
+    tray = drawn.picture(44, *(("cross", box) for box in places), width=1180, height=790).image
+    assert len(places) == 150
+    assert len(Detector(shapes).detect(tray)) == pytest.approx(150, abs=3)
+    assert not caplog.text
+    assert len(Detector(shapes, max_detections=100).detect(tray)) == 100
+    assert "reached max_detections (100)" in caplog.text
+
+
+def test_tiles_find_each_object_once_at_any_place_and_size(shapes, monkeypatch):
+    monkeypatch.setattr(DenseVoter, "max_search_area", 200)
+    places = [(x, y, x + 64, y + 64) for x in range(8, 1400, 93) for y in (20, 290, 410)]
+    crowd = drawn.picture(44, *(("cross", box) for box in places), width=1500, height=1000)
+    crowd.image[500:980, 400:1040] = cv2.resize(
+        drawn.picture(42, ("cross", (90, 40, 250, 200))).image, (640, 480)
+    )
+    places.append((580, 580, 900, 900))
+    searched, search = [], DenseVoter.hypotheses
+
+    def watched(voter, image, min_size, limit):
+        searched.append(image[..., 0].size / min_size**2)
+        return search(voter, image, min_size, limit)
+
+    monkeypatch.setattr(DenseVoter, "hypotheses", watched)
+    found = Detector(shapes, min_size=50).detect(crowd.image)
+    assert max(searched) < 205
+    hits = boxes.iou(boxes.stack(places), boxes.stack(each.box for each in found)) > 0.6
+    assert (hits.sum(axis=1) == 1).all()
+    assert hits.any(axis=0).all()
+    assert all(
+        boxes.within(each.evidence.points, np.add([each.box], (-1, -1, 1, 1))).all()
+        for each in found
+    )
+
+
+def test_a_very_long_image_is_searched(shapes):
+    strip = np.full((90, 40000, 3), 128, np.uint8)
+    strip[:, 35000:35320] = drawn.picture(42, ("cross", (110, 10, 180, 80)), height=90).image
+    (found,) = Detector(shapes).detect(strip)
+    assert overlap(found, (35110, 10, 35180, 80)) > 0.7

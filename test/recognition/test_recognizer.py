@@ -55,11 +55,9 @@ def test_each_distance_with_and_without_nca(sift_shapes, distance, nca):
 
 def test_a_scene_lists_named_objects_and_then_unknown_ones(shapes):
     image = toys.scene(*OBJECTS, ("ring", (60, 300, 180, 420)))
-    # A piece cut from the ring may pass for a flag, but never surely.
-    sure = [
-        each.label for each in Recognizer(shapes).find(image) if each.label and each.score > 0.8
-    ]
-    assert sorted(sure) == list(LABELS)
+    assert sorted(each.label for each in Recognizer(shapes).find(image) if each.label) == list(
+        LABELS
+    )
     answers = Recognizer(shapes, proposals="outlines").find(image)
     assert [each.label is None for each in answers] == [False, False, False, True]
     boxes = {each.label: each.box for each in answers}

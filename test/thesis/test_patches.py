@@ -49,7 +49,7 @@ def test_one_example_is_enough():
 
 
 def test_objects_without_corners_are_refused():
-    blank = Picture("a", np.full((99, 99, 3), 9, np.uint8), (Instance((9, 9, 80, 80), "wall"),))
+    blank = Picture("a", np.indices((99, 99, 3), np.uint8)[0], (Instance((9, 9, 80, 80), "wall"),))
     with pytest.raises(IsmError, match="'wall' have no corners"):
         teach([blank], features="patches")
 

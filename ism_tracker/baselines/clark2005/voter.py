@@ -85,6 +85,10 @@ class PatchVoter(Voter):
     def multi_scale(self) -> bool:
         return self.settings.scales
 
+    @property
+    def max_search_area(self) -> float:
+        return 600
+
     def mdl_candidates(self, confident: Array) -> Array:
         among = np.arange(len(confident)) < GAP_RANKS if self.settings.largest_gap else confident
         return among & self.settings.description_length

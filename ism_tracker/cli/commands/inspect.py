@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     source = streams.open_input(arguments, [output]) if arguments.inputs else None
     video = source is not None and source.is_video
     frames = () if source is None else streams.frames_of(source, quiet=not video)
-    with atomic_text(output) as file:
+    with atomic_text(output, "report") as file:
         file.write(
             inspect_model(model, frames, video=video, title=arguments.model.name, **settings)
         )

@@ -43,6 +43,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help="Teach this model further, without its original pictures. It may be the output.",
     )
+    parser.add_argument(
+        "--forget",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="With --add-to: leave nothing of this label, picture or video. May be repeated.",
+    )
+    parser.add_argument(
+        "--no-pictures",
+        action="store_true",
+        help="Save for sharing: the file holds no picture, and cannot be taught further. "
+        "With --add-to and nothing else, it only copies that model.",
+    )
     clip_teaching.add_arguments(parser)
     usual = {each.name for each in TeachingSettings.declarations()} - set(BASELINE_OPTIONS)
     add_settings(parser, TeachingSettings, "model", without=BASELINE_OPTIONS)
@@ -53,7 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.api.model import Model
     from ism_tracker.api.teaching import teach
     from ism_tracker.io.datasets import read_dataset
-    from ism_tracker.io.outputs import refuse_overwrite
+    from ism_tracker.io.outputs import check_output, refuse_overwrite
     from ism_tracker.types.errors import InputError
 
     if not arguments.data and not arguments.add_to:
@@ -61,20 +74,29 @@ def run(arguments: argparse.Namespace) -> None:
     is_clip = clip_teaching.is_clip(arguments)
     data: Any = arguments.data
     refuse_overwrite([arguments.output], [*data, *arguments.backgrounds])
+    check_output(arguments.output, "model")
     if data and not is_clip:
-        # An annotation file names images that may lie anywhere.
         data = read_dataset(data, arguments.label)
-        refuse_overwrite([arguments.output], data.files)
     base = Model.load(arguments.add_to) if arguments.add_to else None
+    settings = given_settings(arguments, TeachingSettings)
+    changes = arguments.data or arguments.backgrounds or arguments.forget or settings
+    if base and arguments.no_pictures and not changes:
+        base.save(arguments.output, pictures=False)
+        print(f"Saved {arguments.output}, without pictures.")
+        return
     model = teach(
         clip_teaching.clip_pictures(arguments) if is_clip else data,
         labels=arguments.label,
         backgrounds=arguments.backgrounds,
         base=base,
+        forget=arguments.forget,
         progress=True,
-        **given_settings(arguments, TeachingSettings),
+        **settings,
     )
-    model.save(arguments.output)
+    # A model that is taught further in place loses only what was to be taken out, copies and all.
+    in_place = base and arguments.output.exists() and arguments.output.samefile(arguments.add_to)
+    pictures = not arguments.no_pictures
+    model.save(arguments.output, pictures=pictures, keep_earlier=not (in_place and pictures))
     print(model.report)
     print(f"Saved {arguments.output}. Time for a 640x480 frame: {_frame_time(model) * 1e3:.0f} ms.")
 
