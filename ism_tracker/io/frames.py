@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ism_tracker.io.bags.reading import bag_clip, is_bag
 from ism_tracker.io.folders import PathLike, existing, list_files
-from ism_tracker.io.images import count_pixels, is_image, list_images, read_pixels
+from ism_tracker.io.images import images_at_once, is_image, list_images, read_header, read_pixels
 from ism_tracker.io.mot import is_sequence, read_sequence_info
 from ism_tracker.io.outputs import DamagedStreamError, output_kind, without_outputs
 from ism_tracker.io.pixels import ToneMapper, to_bgr
@@ -31,7 +31,6 @@ from ism_tracker.types.pictures import Frame
 logger = logging.getLogger(__name__)
 
 _DAMAGED_FRAMES_NAMED = 10
-_PIXELS_AT_ONCE = 64_000_000
 
 
 class FrameSource:
@@ -62,7 +61,7 @@ class FrameSource:
         self.has_stills = any(clip.files and not clip.is_video for clip in clips)
         self.is_live = any(clip.is_live for clip in clips)
         self.files = [file for clip in clips for file in clip.files]
-        self.max_workers = _max_workers(max(clip.pixels for clip in clips))
+        self.max_workers = images_at_once(max(clip.pixels for clip in clips))
         counts = [clip.count for clip in clips if clip.count is not None]
         self.count = sum(counts) if len(counts) == len(clips) else None
         if self.count and seconds:
@@ -149,10 +148,6 @@ def open_frames(
     return FrameSource(clips, rate, seconds, steady)
 
 
-def _max_workers(pixels: int) -> int:
-    return max(_PIXELS_AT_ONCE // max(pixels, 1), 1)
-
-
 def _open(source: str, topic: str | None, name: str = "") -> Sequence[Clip | Path | InputError]:
     try:
         if (camera := as_camera(source)) is not None:
@@ -199,8 +194,8 @@ def _image_clip(files: Sequence[Path], root: PathLike, rate: float) -> Clip:
         except InputError as error:
             return error
 
-    pixels = max(map(count_pixels, files))
-    decoders = min(MAX_DECODERS, _max_workers(pixels))
+    pixels = max(header.width * header.height for header in map(read_header, files))
+    decoders = min(MAX_DECODERS, images_at_once(pixels))
 
     def read() -> Iterator[RawFrame | InputError]:
         return (each for _, each in in_order(raw, range(len(files)), decoders))

@@ -22,13 +22,17 @@ IMAGE_SUFFIXES = JPEG_SUFFIXES | {
 }
 
 MAX_PIXELS = 250_000_000
+_PIXELS_AT_ONCE = 64_000_000
 UPRIGHT = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "PPM", "WEBP", "JPEG2000", "AVIF")
 _ORIENTATION_TAG = 0x0112
 
 
-class _Header(NamedTuple):
-    pixels: int = 0
+class Header(NamedTuple):
+    """What an image file says of itself, and in how many bytes. All 0 if it cannot be read."""
+
+    width: int = 0
+    height: int = 0
     length: int = 0
     is_transparent: bool = False
 
@@ -41,6 +45,11 @@ def check_image_size(width: int, height: int) -> None:
         raise InputError(
             f"the image is {width}x{height}, over the limit of {MAX_PIXELS // 10**6} megapixels"
         )
+
+
+def images_at_once(pixels: int) -> int:
+    """How many workers may each take an image of so many pixels, in bounded memory."""
+    return max(_PIXELS_AT_ONCE // max(pixels, 1), 1)
 
 
 def is_image(path: Path) -> bool:
@@ -72,13 +81,13 @@ def decode_pixels(data: bytes, flags: int | None = None) -> Array:
     return _decode(BytesIO(data), flags)
 
 
-def count_pixels(path: Path) -> int:
-    """Width times height by the header alone, or 0 for a file that would be refused."""
+def read_header(path: Path) -> Header:
+    """An image file's header, which is empty for a file that would be refused."""
     try:
         with path.open("rb") as file:
-            return _read_header(file).pixels
+            return _read_header(file)
     except (OSError, InputError):
-        return 0
+        return Header()
 
 
 def _decode(file: BinaryIO, flags: int | None) -> Array:
@@ -107,7 +116,7 @@ def _decode(file: BinaryIO, flags: int | None) -> Array:
     return over_grey(pixels) if as_seen and pixels.shape[2:] == (4,) else pixels
 
 
-def _read_header(file: BinaryIO) -> _Header:
+def _read_header(file: BinaryIO) -> Header:
     """Refuse a huge image before it is decoded. OpenCV may yet read what Pillow does not know."""
     import PIL.Image
 
@@ -129,8 +138,8 @@ def _read_header(file: BinaryIO) -> _Header:
         except Exception:  # Each of Pillow's parsers has its own errors for bad bytes.
             break
         check_image_size(*image.size)
-        return _Header(image.width * image.height, length, has_alpha and not is_turned)
-    return _Header()
+        return Header(*image.size, length, has_alpha and not is_turned)
+    return Header()
 
 
 def encode_image(image: Array, suffix: str) -> bytes:

@@ -44,10 +44,14 @@ def _record(detection: Detection) -> dict[str, Any]:
 
 
 def mask_image(frame: Frame, detections: Sequence[Detection]) -> Array:
-    """(height, width) uint8: 255 on the first detection's mask, 254 on the next, and so on."""
+    """(height, width) uint8: 255 on the first detection's mask, 254 on the next, and so on.
+
+    More than 255 detections give uint16, counted down from 65535.
+    """
     height, width = frame.image.shape[:2]
-    owners = instance_image(detections[:255], width, height)
-    return np.where(owners < 0, 0, 255 - owners).astype(np.uint8)
+    owners = instance_image(detections, width, height).astype(np.int32)
+    kind = np.iinfo(np.uint8 if len(detections) <= 255 else np.uint16)
+    return np.where(owners < 0, 0, kind.max - owners).astype(kind.dtype)
 
 
 class ResultFile:

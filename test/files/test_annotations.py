@@ -16,11 +16,13 @@ from pycocotools import mask as coco_masks
 
 from ism_tracker.io.datasets import read_dataset
 from ism_tracker.io.frames import open_frames
+from ism_tracker.io.images import write_image
 from ism_tracker.io.results import mask_image
 from ism_tracker.io.sinks import open_folder
 from ism_tracker.types.boxes import pixel_bounds
 from ism_tracker.types.detections import Detection
 from ism_tracker.types.errors import InputError
+from ism_tracker.types.pictures import Frame
 
 EXPECTED = list(PHOTOS.values())
 every_format = pytest.mark.parametrize("write", WRITERS)
@@ -525,3 +527,127 @@ def test_public_layouts(data, path, labels, pictures, boxes):
     dataset = read_dataset(data / path, labels)
     assert (len(dataset), dataset.box_count) == (pictures, boxes)
     assert [bool(picture.instances) for picture in dataset.pictures(3)] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("data/mug.yaml", "path: mug\ntrain: images/a\nval: images/b\ntest:"),
+        ("config/mug.yaml", "path: ../data/mug\ntrain: [images/a]\nval: images/b"),
+        ("data/mug.yaml", "path: /home/me/mug\ntrain: a.txt\nval: images/b"),
+        ("data/mug.yaml", "train: C:\\sets\\mug\\images\\a\nval: mug/images/b"),
+        ("data/mug/data.yaml", "train: ../images/a\nval: ../images/b"),
+    ],
+)
+def test_a_yaml_file_locates_its_data_and_names_no_other(name, text, tmp_path):
+    for folder, part, width in (("mug", "a", 0.5), ("mug", "b", 0.2), ("dogs", "a", 0.1)):
+        save(tmp_path / f"data/{folder}/images/{part}/1.jpg", photo())
+        save(tmp_path / f"data/{folder}/labels/{part}/1.txt", f"0 .5 .5 {width} .5")
+    save(tmp_path / "data/mug/a.txt", "./images/a/1.jpg\n")
+    file = save(tmp_path / name, text + "\nnames: [mug]\n")
+    assert objects_in(file) == [[("mug", (50, 30, 150, 90))]]
+    assert objects_in(file, held_out=True) == [[("mug", (80, 30, 120, 90))]]
+    assert objects_in(tmp_path / "data")[0] == [("object", (90, 30, 110, 90))]
+    with pytest.raises(InputError, match="its data is not at cup/all"):
+        read_dataset(save(tmp_path / "data/cup.yaml", "path: cup\ntrain: all\nnames: [cup]"))
+
+
+@pytest.mark.parametrize(
+    ("rows", "box"),
+    [
+        (["0 .5 .5 .2 .5 0.9 1", "0 .5 .5 .2 .5 0.8 17"], (80, 30, 120, 90)),
+        (["0 .5 .5 .2 .5 0.9 1"] * 3, (80, 30, 120, 90)),
+        (["0 .5 .5 .2 .5 .45 .4 2 0 0 0"], (80, 30, 120, 90)),
+        (["0 .4 .25 .6 .25 .6 .75 0.9 4"], (80, 30, 120, 90)),
+        (["0 .45 .45 .55 .45 .55 .55 .45 .55"], (90, 54, 110, 66)),
+        (["0 .5 .5 .2 .5 0.9 1"], None),
+        (["0 .5 .5 .2 .5 .45 .4 .55 .4"], None),
+        (["0 .5 .5 .2 .5 .45 .4 .55 .4 0 0 .5 .7"], None),
+    ],
+)
+def test_long_yolo_rows_give_the_right_box_or_ask(rows, box, tmp_path):
+    save(tmp_path / "a.jpg", photo())
+    save(tmp_path / "a.txt", "\n".join(rows))
+    if box is None:
+        with pytest.raises(InputError, match="could be a polygon, or a box"):
+            read_dataset(tmp_path)
+        save(tmp_path / "data.yaml", "names: [object]\ntask: detect")
+    assert objects_in(tmp_path) == [[("object", box or (80, 30, 120, 90))] * len(rows)]
+
+
+def test_a_voc_box_is_turned_by_its_rotation(tmp_path):
+    turn = (
+        "<attributes><attribute><name>rotation</name><value>90.0</value></attribute></attributes>"
+    )
+    text = voc_text("a.jpg", [("mug", (10, 40, 70, 60))])
+    save(tmp_path / "a.jpg", photo())
+    save(tmp_path / "a.xml", text.replace("</object>", turn + "</object>"))
+    assert objects_in(tmp_path) == [[("mug", (30, 20, 50, 80))]]
+
+
+def test_a_cvat_project_has_subsets_and_groups(tmp_path):
+    shapes = """<polygon label="a" group_id="3" points="0,0;10,0;10,10"/>
+        <polygon label="a" group_id="3" points="20,0;30,0;30,10"/>
+        <mask label="a" group_id="3" left="40" top="0" width="2" height="2" rle="0, 4"/>
+        <polygon label="a" points="50,0;60,0;60,10"/>"""
+    text = ""
+    for subset in ("Train", "Test"):
+        save(tmp_path / "images" / subset / "a.jpg", photo())
+        text += f"<image name='a.jpg' subset='{subset}'>{shapes}</image>"
+    save(tmp_path / "annotations.xml", f"<annotations>{text}</annotations>")
+    picture = only_picture(tmp_path)
+    assert picture.name.endswith("Train/a.jpg")
+    assert [one.box for one in picture.instances] == [(0, 0, 42, 10), (50, 0, 60, 10)]
+    assert picture.instances[0].mask[1, [8, 15, 28, 35, 41]].tolist() == [1, 0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("SegmentationClass/a.png", two_objects(1, 2), "holds masks"),
+        ("instances/0000/a.png", two_objects(2001, 2002, np.uint16), "holds masks"),
+        ("semantic_rgb/a.png", two_objects((0, 0, 128), (0, 128, 0)), "holds masks"),
+        ("_annotations.txt", "a.jpg 10,20,60,90,0\n", "holds no VOC"),
+        ("p.json", {"images": [], "annotations": [{"segments_info": []}]}, "COCO panoptic"),
+        ("a.xml", "<annotation><object><polygon/></object></annotation>", "LabelMe XML"),
+        ("label_2/a.txt", "Car 0 0 1.5 10 20 60 90 1 1 4 0 1 9 0\n", "KITTI"),
+        ("labelTxt/a.txt", "imagesource:GoogleEarth\n1 1 9 1 9 9 1 9 ship 0\n", "DOTA"),
+        ("labelTxt/a.txt", "1 1 9 1 9 9 1 9 ship 0\n", "DOTA"),
+    ],
+)
+def test_other_formats_are_named_and_never_taken_for_crops(name, content, cause, tmp_path):
+    save(tmp_path / "image_2/a.jpg", photo())
+    save(tmp_path / name, content)
+    with pytest.raises(InputError, match=cause):
+        read_dataset(tmp_path)
+
+
+def test_scenes_without_boxes_are_told_to_get_boxes(tmp_path):
+    for index in range(4):
+        save(tmp_path / f"desk/{index}.jpg", photo(640, 480))
+        save(tmp_path / f"mug/{index}.jpg", photo(600 + 9 * index, 530))
+    for paths in (tmp_path / "desk", list((tmp_path / "desk").iterdir())):
+        with pytest.raises(InputError, match="whole photos with no boxes; draw boxes"):
+            read_dataset(paths, ["mug"])
+    assert len(read_dataset(tmp_path / "mug")) == 4
+    assert len(read_dataset((tmp_path / "desk").rename(tmp_path / "crops"))) == 4
+
+
+def test_our_outputs_and_unrelated_files_do_not_get_in_the_way(tmp_path):
+    image = save(tmp_path / "box.png", photo())
+    save(tmp_path / "found.json", '{"image": "box.png", "detections": []}\n' * 2)
+    write_image(tmp_path / "out/box.png", photo())
+    assert len(read_dataset(tmp_path)) == 1
+    save(tmp_path / "package.json", {"name": "robot"})
+    assert objects_in(image, ["box"]) == [[("box", (0, 0, WIDTH, HEIGHT))]]
+
+
+def test_no_detection_is_left_out_of_a_crowded_mask():
+    corners = [(x, y) for x in range(0, 200, 10) for y in range(0, 120, 6)]
+    found = [Detection((x, y, x + 4, y + 4), mask=np.ones((4, 4), bool)) for x, y in corners]
+    assert len(np.unique(mask_image(Frame(photo(), 0, 1, "a"), found))) == 401
+
+
+def test_labels_that_are_not_scored_are_named(tmp_path):
+    exports.voc(tmp_path)
+    assert read_dataset(tmp_path, ["mug", "cat"], lenient=True).notes[0].endswith("them: tea pot")

@@ -1,5 +1,6 @@
 """The package as users get it: away from the checkout, with only the files that it declares."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -58,3 +59,12 @@ def test_an_installed_package_runs_the_demo(way, repository, tmp_path):
     printed = run(tmp_path / "env/bin/ism-tracker", "demo", cwd=tmp_path)
     assert str(tmp_path / "out/demo.mp4") in printed
     assert open_frames(tmp_path / "out/demo.mp4").count == 300
+
+
+def test_each_lower_bound_is_the_version_that_the_oldest_environment_tests():
+    bounds = re.findall(r'"([\w-]+)>=([\d.]+)"', (ROOT / "setup.py").read_text())
+    pins = dict(re.findall(r"([\w-]+)==(\S+)", (ROOT / "requirements/humble.txt").read_text()))
+    assert len(bounds) > 10
+    assert [
+        name for name, bound in bounds if not f"{pins.get(name)}.".startswith(f"{bound}.")
+    ] == []

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from ism_tracker.io.datasets.discovery import discover
-from ism_tracker.io.datasets.image_formats import CropRecord, MaskRecord
+from ism_tracker.io.datasets.image_formats import CropRecord, MaskRecord, are_scenes
 from ism_tracker.io.datasets.records import UNNAMED, Annotation, ImageRecord, clean_label
 from ism_tracker.io.datasets.scan import Notes
 from ism_tracker.io.folders import PathLike
+from ism_tracker.io.images import images_at_once, read_header
 from ism_tracker.io.pixels import ToneMapper
 from ism_tracker.io.text import MAX_BOXES, naming
 from ism_tracker.io.video import opened_video, read_samples
@@ -26,7 +27,7 @@ from ism_tracker.types.pictures import Instance, Picture
 
 logger = logging.getLogger(__name__)
 
-_MASKS_COUNTED = 16
+_MASKS_COUNTED, _HEADERS_READ = 16, 100
 _BACKGROUND_FRACTION = 0.2
 
 
@@ -66,6 +67,12 @@ class Dataset:
         in_masks = round(len(masks) * sum(counts) / max(len(counts), 1))
         return sum(map(self._examples, stated)) + in_masks
 
+    @cached_property
+    def max_workers(self) -> int:
+        """How many of its pictures may be worked on at once, judged by some of their headers."""
+        files = (self._records[index].file for index in _spread(len(self), _HEADERS_READ))
+        return images_at_once(max((w * h for w, h, *_ in map(read_header, files)), default=0))
+
     def pictures(self, at_most: int | None = None) -> Iterator[Picture]:
         """The pictures in a fixed order.
 
@@ -92,7 +99,9 @@ class Dataset:
         skipped, resized = 0, []
         with _VideoFrames() as videos:
             most = MAX_DECODERS if all(record.frame is None for record in records) else 1
-            for record, located in in_order(partial(_locate, videos), records, most):
+            for record, located in in_order(
+                partial(_locate, videos), records, min(most, self.max_workers)
+            ):
                 if isinstance(located, InputError):
                     self._report(f"Skipped {located}")
                     skipped += 1
@@ -202,9 +211,20 @@ def read_dataset(
     if not known:
         causes = "".join(f". {line}" for line in notes.lines()[:1])
         raise InputError(f"{place}: found no boxes in {len(records)} annotated images{causes}")
+    if not held_out and are_scenes(records):
+        advice = (
+            f"{place} holds whole photos with no boxes; draw boxes with labelme or CVAT, or give "
+            "--box. If each object does fill its picture, put them in a folder named crops"
+        )
+        # Photos that were sorted into a folder for each label were meant as examples of it.
+        if len(known) == 1:
+            raise InputError(advice)
+        notes.add(advice)
     unknown = [label for label in wanted if label not in known]
     if unknown and (not lenient or unknown == wanted):
         raise InputError(f"{place} has no label '{unknown[0]}'; it has {', '.join(known)}")
+    if lenient and wanted and (others := [label for label in known if label not in wanted]):
+        notes.add(f"Not scored, as the model or the results lack them: {', '.join(others)}")
     if not wanted and len({label.casefold() for label in known}) < len(known):
         notes.add(f"Labels that differ only in case are kept apart: {', '.join(known)}")
     return Dataset(records, [label for label in known if label in wanted] or known, notes.lines())

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ism_tracker.io.datasets.json_formats import is_coco, is_labelme, read_coco,
 from ism_tracker.io.datasets.records import ImageRecord
 from ism_tracker.io.datasets.scan import (
     ANNOTATION_FOLDER,
+    FORMATS,
     IMAGE_FOLDER,
     MASK_FOLDER,
     DatasetScan,
@@ -20,18 +22,20 @@ from ism_tracker.io.datasets.scan import (
     read_list,
     stem_key,
 )
-from ism_tracker.io.datasets.text_formats import read_sequence, read_yolo
+from ism_tracker.io.datasets.sequences import read_sequence
 from ism_tracker.io.datasets.xml_formats import read_xml
+from ism_tracker.io.datasets.yolo import find_path, locate_splits, read_yolo
 from ism_tracker.io.folders import PathLike, existing, list_files, natural_order
 from ism_tracker.io.images import is_image
-from ism_tracker.io.text import read_json
-from ism_tracker.io.video import VIDEO_SUFFIXES
+from ism_tracker.io.outputs import output_kind
+from ism_tracker.io.text import read_json, read_lines, read_yaml
+from ism_tracker.io.video import is_video
 from ism_tracker.types.arrays import Array
 from ism_tracker.types.boxes import iou, stack
 from ism_tracker.types.errors import InputError
 
-_FORMATS = "VOC, COCO, YOLO, labelme, CVAT, dlib or MOTChallenge"
-_ANNOTATION_SUFFIXES = (".xml", ".json", ".csv")
+_ANNOTATION_SUFFIXES = (".xml", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".tfrecord", ".mat")
+_ROW_OF_NUMBERS = re.compile(rb"(?:[-\d.]+[ ,;\t]+){3}[-\d.]+")
 _SAME_OBJECT_IOU = 0.7
 
 
@@ -39,12 +43,12 @@ def discover(paths: Iterable[PathLike], held_out: bool, notes: Notes) -> list[Im
     """The records of some folders and files, each image once, in a fixed order."""
     records: list[ImageRecord] = []
     of_folder: dict[Path, dict[Path, list[ImageRecord]]] = {}
-    for given in paths:
-        path = Path(os.path.abspath(existing(given)))
+    given = [Path(os.path.abspath(existing(path))) for path in paths]
+    for path in given:
         if is_image(path) and path.is_file():
             if path.parent not in of_folder:
                 of_folder[path.parent] = {}
-                for record in _read_folder(DatasetScan(path.parent)):
+                for record in _read_folder(DatasetScan(path.parent), wanted=given):
                     of_folder[path.parent].setdefault(record.file, []).append(record)
             if path not in of_folder[path.parent]:
                 notes.add("Skipped, as it has no annotation", path.name)
@@ -56,11 +60,13 @@ def discover(paths: Iterable[PathLike], held_out: bool, notes: Notes) -> list[Im
 
 def _read_path(path: Path, held_out: bool, notes: Notes) -> list[ImageRecord]:
     suffix = "" if path.is_dir() else path.suffix.lower()
+    if suffix in (".yaml", ".yml") and (records := _read_described(path, held_out, notes)):
+        return records
     if suffix in (".yaml", ".yml", ".names", ".data", ".ini"):
         path = path.parent
     elif suffix in (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"):
         raise InputError(f"{path} is an archive; unpack it and name the folder")
-    elif suffix in VIDEO_SUFFIXES:
+    elif is_video(path) and suffix:
         raise InputError(f"{path} is a video with no annotations; mark the object with --box")
     scan = DatasetScan(path)
     is_list = suffix == ".txt" and _is_list(path)
@@ -71,7 +77,7 @@ def _read_path(path: Path, held_out: bool, notes: Notes) -> list[ImageRecord]:
     else:
         records = _read_files([path], path.parent, scan)
         if not records and not scan.notes.lines():
-            raise scan.failure or InputError(f"{path} holds no {_FORMATS} annotations")
+            raise scan.failure or InputError(f"{path} holds no {FORMATS} annotations")
     if scan.failure and not records:
         raise scan.failure
     notes.extend(scan.notes)
@@ -79,9 +85,49 @@ def _read_path(path: Path, held_out: bool, notes: Notes) -> list[ImageRecord]:
     return records if is_list else sorted(records, key=lambda one: natural_order(str(one.file)))
 
 
-def _read_folder(scan: DatasetScan) -> list[ImageRecord]:
+def _read_described(file: Path, held_out: bool, notes: Notes) -> list[ImageRecord]:
+    """What a YOLO YAML file locates; nothing, if its own folder is to be read instead."""
+    splits, scan, records = locate_splits(file), DatasetScan(file), []
+    document = read_yaml(file)
+    is_beside = any((file.parent / name).is_dir() for name in ("images", "labels", "train"))
+    if not (splits or is_beside) and isinstance(document, dict) and "train" in document:
+        stated = "/".join(str(document[key]) for key in ("path", "train") if key in document)
+        raise InputError(f"{file}: its data is not at {stated}; correct 'path' and 'train'")
+    for split, place in splits:
+        listed = None
+        if not place.is_dir():
+            listed = {find_path(line, place.parent) for _, line in read_lines(place)}
+            if None in listed:
+                notes.add("Skipped listed images that are missing", place.name)
+        folders = [place] if listed is None else sorted({one.parent for one in listed if one})
+        for folder in folders:
+            part = DatasetScan(folder, file)
+            with scan.skipping(folder):
+                found = _read_folder(part, crops=False)
+                records += [
+                    dataclasses.replace(one, split=split)
+                    for one in (found if split else choose_split(found, part, held_out))
+                    if listed is None or one.file in listed
+                ]
+            if listed is None:
+                scan.notes.extend(part.notes)
+    if splits and not records:
+        raise scan.failure or InputError(f"{file}: the images that it names have no labels")
+    records = choose_split(records, scan, held_out)
+    notes.extend(scan.notes)
+    return sorted(records, key=lambda one: natural_order(str(one.file)))
+
+
+def _read_folder(
+    scan: DatasetScan, *, crops: bool = True, wanted: Sequence[Path] = ()
+) -> list[ImageRecord]:
+    """`wanted` are the images that the user named, which other files there need not concern."""
     root = scan.root
-    files = list_files(root)
+    listed = list_files(root)
+    kinds = dict(zip(listed, map(output_kind, listed), strict=True))
+    files = [file for file in listed if kinds[file] in (None, "mask") or file in wanted]
+    if not any(map(is_image, files)):
+        files += [file for file in listed if kinds[file] == "picture"]
     images = [file for file in files if is_image(file)]
     records = _read_files(files, root, scan) or _read_from_beside(images, scan)
     if records:
@@ -93,15 +139,30 @@ def _read_folder(scan: DatasetScan) -> list[ImageRecord]:
         return records
     if scan.failure:
         raise scan.failure
+    if not crops:
+        return []
     # Taking whole photos for crops would teach nonsense without a word.
     for file in files:
-        if file.suffix.lower() in _ANNOTATION_SUFFIXES and not scan.notes.lines():
-            raise InputError(f"{file} holds no {_FORMATS} annotations")
+        if not scan.notes.lines() and _may_annotate(file, wanted):
+            raise InputError(f"{file} holds no {FORMATS} annotations")
     if scan.notes.lines():
         raise InputError(f"{root} has no annotation with its image. {scan.notes.lines()[0]}")
     if not images:
         raise InputError(f"{root} holds no images and no annotations")
-    return list(read_crops(images, scan))
+    for video in filter(is_video, files):
+        scan.notes.add("Skipped videos, which need --box", video.name)
+    return list(read_crops([one for one in images if kinds[one] != "mask"] or images, scan))
+
+
+def _may_annotate(file: Path, wanted: Sequence[Path]) -> bool:
+    """Whether a file that no reader took looks like annotations: of the wanted images, if any."""
+    suffix = file.suffix.lower()
+    if suffix not in (*_ANNOTATION_SUFFIXES, ".txt"):
+        return False
+    data = file.read_bytes()
+    if wanted and not any(one.stem == file.stem or os.fsencode(one.name) in data for one in wanted):
+        return False
+    return suffix != ".txt" or bool(_ROW_OF_NUMBERS.search(data[:4096]))
 
 
 def _read_from_beside(images: Sequence[Path], scan: DatasetScan) -> list[ImageRecord]:
@@ -117,7 +178,7 @@ def _read_from_beside(images: Sequence[Path], scan: DatasetScan) -> list[ImageRe
         elif sibling.suffix.lower() in (".xml", ".json") and not name.startswith("."):
             files.append(sibling)
     wanted = set(images)
-    around = DatasetScan(folder)
+    around = DatasetScan(folder, scan.names_file)
     found = [
         record
         for record in _read_files(files, folder.parent, around)

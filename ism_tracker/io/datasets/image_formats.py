@@ -1,7 +1,9 @@
 """Images that are their own annotation: masks beside photos, and folders of crops."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,7 +26,7 @@ from ism_tracker.io.datasets.scan import (
     split_of,
     stem_key,
 )
-from ism_tracker.io.images import JPEG_SUFFIXES, read_pixels
+from ism_tracker.io.images import JPEG_SUFFIXES, read_header, read_pixels
 from ism_tracker.io.pixels import TRANSPARENT_GREY
 from ism_tracker.io.text import MAX_BOXES
 from ism_tracker.types import boxes
@@ -170,6 +172,11 @@ def _separate(foreground: Array) -> Array:
 
 _BACKGROUND_FOLDER = re.compile(r"_?(neg|negatives?|backgrounds?|bg)_?", re.IGNORECASE)
 _BACKGROUND_FILE = re.compile(r"neg(ative)?[-_ ]?[0-9]+", re.IGNORECASE)
+_MASKS_BY_NAME = re.compile(r"segmentation(class|object)\w*|gt(fine|coarse)", re.IGNORECASE)
+_CAMERA_ASPECTS = np.array([5 / 4, 4 / 3, 3 / 2, 16 / 10, 16 / 9])
+_MIN_SCENE_SIDE, _MIN_SQUARE_SCENE_SIDE = 300, 400
+_MIN_SCENES, _MIN_SCENE_FRACTION = 3, 0.3
+_FILES_SAMPLED = 40
 _NAMELESS_FOLDER = re.compile(r"pos|positives?|crops|trainimages", re.IGNORECASE)
 
 
@@ -198,6 +205,7 @@ class CropRecord(ImageRecord):
 
 def read_crops(images: Sequence[Path], scan: DatasetScan) -> Iterator[ImageRecord]:
     """A record for each image in or below the scan's folder."""
+    _refuse_masks(images)
     scan.notes.add(f"Found no annotations in {scan.root}, so each image is taken as a crop")
     for image in images:
         folders = [scan.root.name, *image.parts[len(scan.root.parts) : -1]]
@@ -215,3 +223,54 @@ def read_crops(images: Sequence[Path], scan: DatasetScan) -> Iterator[ImageRecor
 def _label(folder: str) -> str | None:
     nameless = split_of(folder) or IMAGE_FOLDER.fullmatch(folder)
     return None if nameless or _NAMELESS_FOLDER.fullmatch(folder) else clean_label(folder)
+
+
+def _refuse_masks(images: Sequence[Path]) -> None:
+    """Raise if a folder holds masks: images of a few flat values, each the twin of a photo."""
+    namesakes = defaultdict(list)
+    for image in images:
+        namesakes[re.sub(r"_(gtfine|leftimg8bit).*", "", stem_key(image.name))].append(image)
+    groups = [group for group in namesakes.values() if len(group) > 1]
+    masks = [image for image in images if _MASKS_BY_NAME.fullmatch(image.parent.name)]
+    for group in groups[:: max(len(groups) // 2, 1)]:
+        lossless = [image for image in group if image.suffix.lower() not in JPEG_SUFFIXES]
+        for mask in filter(_is_flat, lossless[:_FILES_SAMPLED]):
+            size = read_header(mask)[:2]
+            if any(read_header(one)[:2] == size and not _is_flat(one) for one in group):
+                masks.append(mask)
+    if masks:
+        raise InputError(
+            f"{masks[0].parent} holds masks, not crops; to teach from them, put the photos in "
+            "images/ and the masks of each label in masks/LABEL/, or export COCO"
+        )
+
+
+def _is_flat(file: Path) -> bool:
+    with suppress(InputError):
+        pixels = read_pixels(file)
+        is_even = np.mean(pixels[:, 1:] == pixels[:, :-1]) > 0.9
+        return bool(is_even and len(np.unique(pixels[::4, ::4])) <= 2 * _MAX_NUMBERED_OBJECTS)
+    return False
+
+
+def are_scenes(records: Sequence[ImageRecord]) -> bool:
+    """Whether supposed crops are whole photos: large, and in a camera's exact proportions.
+
+    Photos of mixed shapes that were all shrunk to one length count too.
+    """
+    files = [
+        record.file
+        for record in records
+        if isinstance(record, CropRecord)
+        and record.annotations
+        and "crops" not in (part.lower() for part in record.file.parts[-4:-1])
+    ]
+    headers = list(map(read_header, files[:: max(len(files) // _FILES_SAMPLED, 1)]))
+    sides = [sorted(header[:2]) for header in headers]
+    are_shrunk = len({long for _, long in sides}) == 1 < len({short for short, _ in sides})
+    scenes = 0
+    for header, (short, long) in zip(headers, sides, strict=True):
+        if long >= _MIN_SCENE_SIDE and not header.is_transparent:
+            is_camera = (np.abs(long / _CAMERA_ASPECTS - short) <= 0.005 * short).any()
+            scenes += bool(is_camera or are_shrunk or short == long >= _MIN_SQUARE_SCENE_SIDE)
+    return scenes >= max(_MIN_SCENES, _MIN_SCENE_FRACTION * len(headers))

@@ -1,7 +1,6 @@
 """COCO, with polygons, run-length masks and crowds; and labelme's one file for each image."""
 
 import base64
-import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -21,12 +20,13 @@ from ism_tracker.io.datasets.records import (
     ellipse,
     from_run_lengths,
     is_set,
+    joined,
     mask_box,
     read_points,
     stated_size,
     turned,
 )
-from ism_tracker.io.datasets.scan import DatasetScan
+from ism_tracker.io.datasets.scan import DatasetScan, unsupported
 from ism_tracker.io.images import check_image_size, decode_pixels
 from ism_tracker.io.pixels import to_bgr
 from ism_tracker.io.text import naming, number, read_json
@@ -43,6 +43,8 @@ def is_coco(document: Any) -> bool:
 
 def read_coco(document: dict[str, Any], file: Path, scan: DatasetScan) -> Iterator[ImageRecord]:
     """One record for each listed image that is there."""
+    if any("segments_info" in item for item in (document["annotations"] or [])[:1]):
+        raise unsupported("COCO panoptic")
     names = {_key(item["id"]): item["name"] for item in document.get("categories") or []}
     found = defaultdict(list)
     for index, item in enumerate(document["annotations"] or [], 1):
@@ -145,7 +147,7 @@ def read_labelme(document: dict[str, Any], file: Path, scan: DatasetScan) -> Ite
             # The polygons of one group are the visible parts of one object.
             grouped = annotation.polygons and shape.get("group_id") not in (None, "")
             key = (annotation.label, shape["group_id"]) if grouped else index
-            objects[key] = _joined(objects[key], annotation) if key in objects else annotation
+            objects[key] = joined(objects[key], annotation) if key in objects else annotation
     found = tuple(objects.values())
     size = stated_size(document.get("imageWidth"), document.get("imageHeight"))
     stated = str(document.get("imagePath") or "")
@@ -172,11 +174,6 @@ def _labelme_annotation(shape: dict[str, Any], kind: str) -> Annotation:
         return Annotation((left, top, right + 1, bottom + 1), label, ignored, lazy_mask=lazy_mask)
     outlined = kind in ("polygon", "circle") and len(points) >= 3
     return Annotation(box, label, ignored, (points,) if outlined else ())
-
-
-def _joined(first: Annotation, second: Annotation) -> Annotation:
-    polygons = first.polygons + second.polygons
-    return dataclasses.replace(first, box=bounds(np.vstack(polygons)), polygons=polygons)
 
 
 def _decode(text: str, flags: int | None = None) -> Array:

@@ -60,6 +60,20 @@ class Annotation:
         return mask.astype(bool) if mask.any() else None
 
 
+def joined(first: Annotation, second: Annotation) -> Annotation:
+    """One object from two outlined parts of it."""
+    box = bounds(np.array([first.box, second.box]).reshape(4, 2))
+    if not (first.lazy_mask or second.lazy_mask):
+        return dataclasses.replace(first, box=box, polygons=first.polygons + second.polygons)
+
+    def union() -> tuple[Array, int, int]:
+        rows, columns = boxes.pixel_bounds(box, _MAX_COORDINATE, _MAX_COORDINATE)
+        masks = [one for part in (first, second) if (one := part.mask(rows, columns)) is not None]
+        return np.any(masks or [np.zeros((1, 1), bool)], axis=0), columns.start, rows.start
+
+    return dataclasses.replace(first, box=box, polygons=(), lazy_mask=union)
+
+
 def read_points(values: Any, what: str) -> Array:
     """(n, 2) x and y from a file's list of numbers, or of pairs of them."""
     if not isinstance(values, list | tuple):

@@ -18,6 +18,7 @@ from ism_tracker.io.images import is_image, list_images
 from ism_tracker.io.text import naming, read_lines
 from ism_tracker.types.errors import InputError
 
+FORMATS = "VOC, COCO, YOLO, labelme, CVAT, dlib or MOTChallenge"
 IMAGE_FOLDER = re.compile(r"images?|imgs?|(jpeg|png|\w+_)images", re.IGNORECASE)
 MASK_FOLDER = re.compile(r"\w*masks?", re.IGNORECASE)
 ANNOTATION_FOLDER = re.compile(
@@ -25,6 +26,11 @@ ANNOTATION_FOLDER = re.compile(
 )
 _NO_PHOTOS = re.compile(r"masks|segmentation(class|object)\w*", re.IGNORECASE)
 _NAMED_IN_A_NOTE = 5
+
+
+def unsupported(name: str) -> InputError:
+    """The error for a format that is known and not read."""
+    return InputError(f"the {name} format is not supported; convert it to {FORMATS}")
 
 
 class Notes:
@@ -121,10 +127,14 @@ def _closest(candidates: list[Path], origin: Path, stated: str) -> Path:
 
 
 class DatasetScan:
-    """The reading of one folder or file, whose path is absolute."""
+    """The reading of one folder or file, whose path is absolute.
 
-    def __init__(self, root: Path) -> None:
+    `names_file` is the YOLO YAML file that led here, whose names hold whatever lies nearer.
+    """
+
+    def __init__(self, root: Path, names_file: Path | None = None) -> None:
         self.root = root
+        self.names_file = names_file
         self.notes = Notes()
         self.failure: InputError | None = None
 
@@ -236,7 +246,7 @@ def _mark(records: Sequence[ImageRecord], root: Path) -> list[ImageRecord]:
         of_its_own = stem_key(record.origin.stem) == stem_key(record.file.name)
         words = [] if of_its_own and shared[record.origin] == 1 else [record.origin.stem]
         words = [word for text in words for word in re.split(r"[-_. ]", text)]
-        candidates = [of_folder(record.origin.parent), *map(split_of, words)]
+        candidates = [record.split, of_folder(record.origin.parent), *map(split_of, words)]
         candidates += [of_folder(record.file.parent), listed.get(stem_key(record.file.name), "")]
         return next(filter(None, candidates), "")
 

@@ -15,11 +15,12 @@ from ism_tracker.io.datasets.records import (
     ellipse,
     from_run_lengths,
     is_set,
+    joined,
     read_points,
     stated_size,
     turned,
 )
-from ism_tracker.io.datasets.scan import DatasetScan
+from ism_tracker.io.datasets.scan import DatasetScan, split_of, unsupported
 from ism_tracker.io.images import check_image_size
 from ism_tracker.io.text import number, read_bytes
 from ism_tracker.types.arrays import Array
@@ -42,8 +43,13 @@ def read_xml(file: Path, scan: DatasetScan) -> list[ImageRecord]:
 def _read_voc(root: Element, file: Path, scan: DatasetScan) -> Iterator[ImageRecord]:
     found = []
     for item in root.findall("object"):
+        if item.find("bndbox") is None and item.find("polygon") is not None:
+            raise unsupported("LabelMe XML")
         corners = [item.findtext(f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")]
         box = bounds(read_points(corners, "each corner in an object's bndbox"))
+        # CVAT writes the box as it was before it was turned.
+        degrees = item.findtext("attributes/attribute[name='rotation']/value") or 0
+        box = turned(box, number(degrees, "rotation"))
         ignored = is_set(item.findtext("difficult"))
         found.append(Annotation(box, clean_label(item.findtext("name")), ignored))
     size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
@@ -69,15 +75,20 @@ def _read_cvat(root: Element, file: Path, scan: DatasetScan) -> Iterator[ImageRe
     if root.find("track") is not None:
         raise InputError("this is 'CVAT for video'; export it as 'CVAT for images' or MOT")
     for item in root.findall("image"):
-        found = []
-        for shape in item:
+        found: dict[object, Annotation] = {}
+        for index, shape in enumerate(item):
             if shape.tag in ("box", "polygon", "ellipse", "mask"):
-                found.append(_cvat_annotation(shape))
+                part, group = _cvat_annotation(shape), shape.get("group_id", "0").strip()
+                # The outlines of one group are the visible parts of one object.
+                key = index if shape.tag == "box" or group in ("", "0") else (part.label, group)
+                found[key] = joined(found[key], part) if key in found else part
             elif shape.tag != "tag":
                 scan.notes.add("Skipped shapes that enclose nothing", item.get("name"))
         size = stated_size(item.get("width"), item.get("height"))
-        if image := scan.image(file, item.get("name", "")):
-            yield ImageRecord(image, file, tuple(found), size)
+        # A project's export has a folder for each subset, in which names may repeat.
+        subset, name = item.get("subset", ""), item.get("name", "")
+        if image := scan.image(file, f"{subset}/{name}" if subset else name):
+            yield ImageRecord(image, file, tuple(found.values()), size, split=split_of(subset))
 
 
 def _cvat_annotation(shape: Element) -> Annotation:

@@ -47,3 +47,11 @@ videos = {
 }
 for name, data in videos.items():
     (HERE / name).write_bytes(data)
+
+with av.open(str(HERE / "thermal.mkv"), "w") as container:
+    stream = container.add_stream("ffv1", 10)
+    stream.width, stream.height, stream.pix_fmt = 32, 24, "gray16le"
+    for index in range(3):
+        counts = np.tile(7936 + index + 8 * np.arange(32, dtype=np.uint16), (24, 1))
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(counts, "gray16le")))
+    container.mux(stream.encode())

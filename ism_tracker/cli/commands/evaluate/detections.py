@@ -78,7 +78,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     scorer, images = DetectionScorer(arguments.iou), 0
     pictures = streams.with_progress(dataset.pictures(), len(dataset), "image")
-    for picture, found in in_processes(find, pictures, len(dataset) if arguments.model else 1):
+    workers = min(len(dataset), dataset.max_workers) if arguments.model else 1
+    for picture, found in in_processes(find, pictures, workers):
         scorer.add(picture, [one for one in found if one.label in dataset.labels])
         images += 1
     if not images:
