@@ -162,9 +162,12 @@ class Pipeline:
             tracks = self.tracker.update(
                 detections, frame.stamp, frame.image, camera=camera, depth=depth
             )
-        self._count(tracks)
-        self.latest = TrackedFrame(frame, tracks, detections, self.tracker.remembered(), camera)
-        return self.latest
+        return self._publish(frame, tracks, detections, camera)
+
+    def carry(self, frame: Frame, *, camera: Camera | None = None) -> TrackedFrame:
+        """The tracks in a frame whose detections, if any, will be given to `process` later."""
+        tracks = self.tracker.carry(frame.stamp, frame.image, camera=camera)
+        return self._publish(frame, tracks, [], camera)
 
     def __iter__(self) -> Iterator[TrackedFrame]:
         if self.source is None:
@@ -259,12 +262,16 @@ class Pipeline:
         update(answer.result())
         return answer.result()
 
-    def _count(self, tracks: Sequence[Track]) -> None:
+    def _publish(
+        self, frame: Frame, tracks: list[Track], found: Sequence[Detection], camera: Camera | None
+    ) -> TrackedFrame:
         for track in tracks:
             self._labels.pop(track.former_id, None)
             self._labels[track.id] = track.label
         while len(self._labels) > _MAX_IDS:
             self._counted[self._labels.pop(next(iter(self._labels)))] += 1
+        self.latest = TrackedFrame(frame, tracks, found, self.tracker.remembered(), camera)
+        return self.latest
 
 
 def _clip_of(frame: Frame) -> str:

@@ -135,6 +135,9 @@ class Place:
         moving: whether it was then on its way somewhere.
     """
 
+    extent: Array
+    ranged: bool
+    whole: bool
     stamp: float
     _trust: float
     _modes: Array
@@ -167,8 +170,9 @@ class Place:
         """(3,) the middle of the side that was last seen."""
         return self.position - self.inset * self._sight_line
 
-    def turned(self, line: Array) -> float:
-        """Radians between a (3,) line of sight and the last one."""
+    def turned(self, camera: Camera) -> float:
+        """Radians between a camera's line of sight and the last one."""
+        line = self.position - camera.to_world(np.zeros(3))
         lengths = math.sqrt((line @ line) * (self._sight_line @ self._sight_line)) + 1e-9
         return math.acos(line @ self._sight_line / lengths)
 
@@ -183,7 +187,7 @@ class Place:
     def correct(self, sightings: Sightings, column: int, stamp: float) -> None:
         """Take in a box of the object."""
         measured, whole = math.isfinite(sightings.distances[column]), sightings.whole[column]
-        if not self.ranged or (measured and not self.whole):
+        if not self.ranged or (measured and whole and not self.whole):
             self._start(sightings, column, stamp, self._distance(sightings.camera))
             return
         seconds, camera = stamp - self.stamp, sightings.camera
@@ -214,6 +218,8 @@ class Place:
         self._covariances -= gains @ self._covariances[:, :3]
         if whole and measured and squares.min() < 25:
             self.extent += PARAMS.size_rate * (extent - self.extent)
+        elif measured and not self.whole:
+            self.extent = extent
         self.stamp = stamp
         self._face(sightings.camera)
         self._judge_motion(sightings)
@@ -318,8 +324,7 @@ def same_place_odds(places: Sequence[Place], sightings: Sightings, columns: Arra
     turn = camera.pose[:3, :3]
     covariances = turn.T @ np.array([place.covariance for place in places]) @ turn
     sideways = np.concatenate([np.tile(np.eye(2), (len(z), 1, 1)), -rays[..., None]], axis=2)
-    lines = np.array([place.position for place in places]) - camera.pose[:3, 3]
-    turned = [place.turned(line) for place, line in zip(places, lines, strict=True)]
+    turned = [place.turned(camera) for place in places]
     view_errors = np.interp(turned, (0, 1), (PARAMS.same_view_error, PARAMS.view_error))
     own = view_errors**2 * extents.prod(axis=1) + (PARAMS.pose_error * z) ** 2
     spreads = sideways @ covariances @ sideways.swapaxes(1, 2)

@@ -193,13 +193,11 @@ class TrackManager:
         Gives the columns of those that may yet get one, and whether they must wait for it.
         """
         # One that got its ID while the pose was missing, or half in view, is compared again.
+        since = measured.stamp - memory.PARAMS.young_seconds if measured.sightings else math.inf
         young = {
             column: target
             for column, target in sorted(seen.items())
-            if measured.confident[column]
-            and (
-                not target.id or (measured.sightings and not (target.place and target.place.whole))
-            )
+            if measured.confident[column] and (not target.id or target.born > since)
         }
         if not young:
             return {}

@@ -7,6 +7,7 @@ detector's embedding, near where it left the image.
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -26,7 +27,9 @@ class MemoryParameters:
     """
 
     max_objects = 256
-    appearance_limits = -7.0, 2.0  # at the right place: a twin's likeness must not outweigh place
+    max_likeness = 2.0  # at the right place: a twin's likeness must not outweigh place
+    min_likeness = -6.0, -2.0  # there, seen from the same side and from another
+    label_odds = -4.0  # there, of another label
     cut_appearance = 0.3  # its weight for a box that the image's border cuts
     moved_odds = 2.5  # of appearance, to be known at another place
     recall_odds = 7.0  # the same, with no world
@@ -34,7 +37,8 @@ class MemoryParameters:
     pan_error = 0.3  # and this fraction of the way that the camera has moved the image since
     sure_odds, sure_margin = 4.0, 2.0  # over any other object, at which one detection is enough
     claim_seconds = 0.3  # for which less sure odds are averaged
-    wait_odds, wait_seconds = -3.0, 0.7  # a new track that may be a lost object waits for its ID
+    wait_odds = -3.0  # above which a new track may be a lost object, and waits for its ID
+    wait_seconds = 0.7, 2.7  # the second while a look-alike's place is turning out empty
     young_seconds = 10.0  # for which it may still turn out to be one that was moved
     # Absence grows while a place is in plain view and nothing is detected there. At 1 it is empty.
     absence_rate, see_through_rate = 0.6, 3.0  # a second; the second where depth reaches past it
@@ -83,62 +87,61 @@ class ObjectMemory:
         `hidden` are lost targets that still have a box.
         """
         lost = self.targets + [each for each in hidden if each.place]
-        if not lost:
+        earliest = min((each.last_seen for each in lost), default=math.inf)
+        young = {column: it for column, it in young.items() if not it.id or it.born > earliest}
+        if not lost or not young:
             return {}, set()
         columns, sightings = list(young), measured.sightings
         by_place = np.full((len(lost), len(young)), _NEVER)
-        rows = [row for row, each in enumerate(lost) if each.place]
-        if sightings and rows:
-            places = [each.place for each in lost if each.place]
-            by_place[rows] = world.same_place_odds(places, sightings, np.array(columns))
+        places = {row: each.place for row, each in enumerate(lost) if each.place}
+        if sightings and places:
+            by_place[list(places)] = world.same_place_odds(
+                list(places.values()), sightings, np.array(columns)
+            )
         odds, waiting = np.full(by_place.shape, _NEVER), set()
-        for index, (column, new) in enumerate(young.items()):
-            patience = PARAMS.wait_seconds - (measured.stamp - new.born)
-            whole = sightings is None or sightings.whole[column]
-            for row, old in enumerate(lost):
-                label = old.label_odds(new.label)
-                if old.last_seen >= new.born and new.id:
-                    continue
-                if label < 0 and by_place[row, index] < 0:
-                    continue
-                view = view_of(column)
-                likeness = old.gallery.odds([view]) + label
-                if old.place is None:
-                    odds[row, index] = _recall_odds(old, new, view, likeness)
-                    continue
-                weight = 1 if whole and old.gallery.clear else PARAMS.cut_appearance
-                by_place[row, index] += label + weight * np.clip(
-                    likeness - label, *PARAMS.appearance_limits
+        for (row, old), (index, column) in product(enumerate(lost), enumerate(columns)):
+            new, near = young[column], by_place[row, index] > 0
+            # One that has an ID may only turn out to stand at the place of one from before it.
+            if new.id and (old.last_seen >= new.born or not near):
+                continue
+            if not near and old.label_odds(new.label) < 0:
+                continue
+            likeness = old.gallery.odds([view_of(column)])
+            if old.place is None:
+                odds[row, index] = _recall_odds(old, new, view_of(column), likeness)
+                continue
+            if sightings and by_place[row, index] > 2 * PARAMS.wait_odds:
+                by_place[row, index] = _claim(
+                    old,
+                    new,
+                    by_place[row, index]
+                    + _likeness_in_place(old, new, likeness, sightings, column),
                 )
-                moved = likeness - PARAMS.moved_odds if not old.place.moving else _NEVER
-                odds[row, index] = max(
-                    by_place[row, index], min(moved / 10, 1) if old.absence >= 1 else _NEVER
-                )
-                # Its old place may be about to be seen, or the pose to come back.
-                may_be = by_place[row, index] > PARAMS.wait_odds or moved > 0 or not sightings
-                if may_be and patience + (moved > 0) * 2 * bool(old.absence) > 0:
-                    waiting.add(column)
-        for index, new in enumerate(young.values()):
-            for row in np.flatnonzero(odds[:, index] > _NEVER / 10).tolist():
-                total, count = new.claims.get(lost[row].id, (0.0, 0))
-                new.claims[lost[row].id] = total, count = total + odds[row, index], count + 1
-                if odds[row, index] == by_place[row, index]:
-                    odds[row, index] = total / count
+            moved = _NEVER if old.place.moving else likeness - PARAMS.moved_odds
+            odds[row, index] = max(
+                by_place[row, index], min(moved / 10, 1) if old.absence >= 1 else _NEVER
+            )
+            # Its old place may be about to be seen empty, or the pose to come back.
+            may_be = by_place[row, index] > PARAMS.wait_odds or moved > 0 or not sightings
+            patience = PARAMS.wait_seconds[bool(moved > 0 and old.absence)]
+            if may_be and measured.stamp - new.born < patience:
+                waiting.add(column)
+
         found = {}
         for row, index in optimal(odds):
-            old, column = lost[row], columns[index]
+            old, column, new = lost[row], columns[index], young[columns[index]]
             rival = np.delete(odds[:, index], row).max(initial=_NEVER)
             sure = odds[row, index] > max(PARAMS.sure_odds, rival + PARAMS.sure_margin)
-            new = young[column]
             if not sure and (new.support < 2 or measured.stamp - new.born < PARAMS.claim_seconds):
                 waiting.add(column)
                 continue
+            if new.id and odds[row, index] < PARAMS.sure_odds / 2:
+                continue
             found[column] = old
-            if sightings and old.place and by_place[row, index] > PARAMS.wait_odds:
-                if by_place[row, index] > PARAMS.sure_odds:
-                    _correct_drift(old.place, lost, sightings, column)
-            else:
+            if by_place[row, index] < PARAMS.wait_odds:
                 old.place = None
+            elif sightings and old.place and by_place[row, index] > PARAMS.sure_odds:
+                _correct_drift(old.place, lost, sightings, column)
         return found, waiting
 
     def check_places(
@@ -202,6 +205,24 @@ def moved_to(gone: Target, others: Sequence[Target], stamp: float) -> Target | N
     }
     best = max(odds, key=odds.__getitem__, default=None)
     return best if best and odds[best] > PARAMS.moved_odds else None
+
+
+def _likeness_in_place(
+    old: Target, new: Target, likeness: float, sightings: Sightings, column: int
+) -> float:
+    """The log odds that label and appearance add to those of a place."""
+    assert old.place is not None
+    lowest = np.interp(old.place.turned(sightings.camera), (0.2, 0.8), PARAMS.min_likeness)
+    weight = 1 if sightings.whole[column] and old.gallery.clear else PARAMS.cut_appearance
+    label = max(old.label_odds(new.label), PARAMS.label_odds)
+    return label + weight * min(max(likeness, float(lowest)), PARAMS.max_likeness)
+
+
+def _claim(old: Target, new: Target, odds: float) -> float:
+    """The mean of a young target's log odds of being a lost one, with this frame's."""
+    total, count = new.claims.get(old.id, (0.0, 0))
+    new.claims[old.id] = total + odds, count + 1
+    return (total + odds) / (count + 1)
 
 
 def _recall_odds(old: Target, new: Target, view: View, likeness: float) -> float:

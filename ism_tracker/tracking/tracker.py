@@ -89,11 +89,10 @@ class Tracker:
         """
         stamp, given = _checked(stamp), checked(detections)
         image = None if image is None else as_bgr(image)
-        viewpoint = _viewpoint(stamp, image, camera)
-        if depth is not None:
-            depth = _checked_depth(depth, viewpoint.camera if image is not None else None)
-            if camera is None:
-                self._warn_once("depth needs a camera with a pose; tracks get no position")
+        depth = None if depth is None else _checked_depth(depth, image)
+        viewpoint = _viewpoint(stamp, image, camera, depth)
+        if depth is not None and camera is None:
+            self._warn_once("depth needs a camera with a pose; tracks get no position")
         usable = [detection for detection in given if is_usable(detection)]
         if len(usable) < len(given):
             self._warn_once("detections with no area, or with NaN or infinity, are left out")
@@ -130,10 +129,11 @@ class Tracker:
         One that is out of view has its last box. One that went off by itself, or whose place has
         been seen empty, is left out.
         """
-        listed = {track.id: track for track in self.tracks()}
+        placed = [it for it in (*self._manager.targets, *self._manager.memory.targets) if it.place]
+        listed = {track.id: track for track in self.tracks()} if placed else {}
         objects = [
             listed.get(each.id) or report(each, each.detection.box, (0, 0), self._now, False)
-            for each in (*self._manager.targets, *self._manager.memory.targets)
+            for each in placed
             if each.id in listed
             or (each.id and each.is_still and each.absence < 1 and each.existence > 0)
         ]
@@ -250,23 +250,33 @@ def _checked(stamp: float) -> float:
     return float(stamp)
 
 
-def _viewpoint(stamp: float, image: Image | None, camera: Camera | None) -> Viewpoint:
+def _viewpoint(
+    stamp: float, image: Image | None, camera: Camera | None, depth: Array | None = None
+) -> Viewpoint:
     if camera is not None and not isinstance(camera, Camera):
         raise InputError(f"camera must be a Camera(matrix, ...), not {type(camera).__name__}")
     posed = camera if camera and camera.pose is not None else None
     if image is None:
+        # The principal point only hints at the image's size; a depth image near that has it.
+        if (
+            posed
+            and not posed.size
+            and depth is not None
+            and np.allclose(depth.shape[::-1], posed.extent, 0.2)
+        ):
+            posed = posed.for_image(*depth.shape[::-1])
         return Viewpoint(stamp, None, posed)
     return Viewpoint(stamp, Thumbnail.of(image), posed and posed.for_image(*image.shape[1::-1]))
 
 
-def _checked_depth(depth: Array, camera: Camera | None) -> Array:
+def _checked_depth(depth: Array, image: Image | None) -> Array:
     if not isinstance(depth, np.ndarray) or depth.dtype.kind != "f":
         kind = getattr(depth, "dtype", type(depth).__name__)
         raise InputError(f"depth must be a float array of metres, not {kind}; divide mm by 1000")
     depth = depth[..., 0] if depth.shape[2:] == (1,) else depth
     if depth.ndim != 2 or not depth.size:
         raise InputError(f"depth must be (height, width), not {depth.shape}")
-    if camera and abs(np.divide(*(depth.shape[::-1] / camera.extent)) - 1) > 0.02:
+    if image is not None and abs(np.divide(*np.divide(depth.shape, image.shape[:2])) - 1) > 0.02:
         raise InputError(
             f"a {depth.shape[1]}x{len(depth)} depth image is not aligned with the frame"
         )

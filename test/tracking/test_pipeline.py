@@ -90,3 +90,11 @@ def test_a_detectors_error_reaches_the_caller(frames):
 def test_a_misspelt_setting_is_named():
     with pytest.raises(IsmError, match="did you mean 'min_score'"):
         Pipeline(min_scor=1)
+
+
+def test_a_caller_may_carry_and_give_detections_later_or_without_an_image(frames):
+    pipeline, detect = Pipeline(confirm_hits=1), detector(frames)
+    assert pipeline.carry(frames[1]).tracks == []
+    pipeline.process(frames[0], detect(frames[0].image))
+    assert pipeline.carry(frames[2]).tracks[0].box == pytest.approx(square(104), abs=4)
+    assert ids(pipeline.process(Frame(None, 0.02, 4, ""), [found(square(106))]).tracks) == [1]

@@ -212,7 +212,7 @@ def write_bag(path, frames, ros1):
 
 
 @pytest.mark.parametrize("name", ["room", "room.bag"])
-def test_track_takes_calibration_depth_and_poses_from_a_bag(frames, tmp_path, caplog, name):
+def test_track_takes_calibration_depth_and_poses_from_a_bag(frames, tmp_path, caplog, capsys, name):
     pytest.importorskip("rosbags")
     bag, boxes, out, shown = tmp_path / name, tmp_path / "det.txt", tmp_path / "t.json", frames[:45]
     write_bag(bag, shown, name.endswith(".bag"))
@@ -231,7 +231,7 @@ def test_track_takes_calibration_depth_and_poses_from_a_bag(frames, tmp_path, ca
     places = sorted(each["position"] for each in lines[-1]["tracks"] + lines[-1]["remembered"])
     assert np.array(places) == pytest.approx(np.array([*Room().cartons(0).values()]), abs=0.06)
     assert main([*command, "--target-frame", "map"]) == 1
-    assert "optical, base, odom" in caplog.text
+    assert "optical, base, odom" in capsys.readouterr().err
 
 
 def test_transforms_are_interpolated_across_branches_but_not_across_gaps():
