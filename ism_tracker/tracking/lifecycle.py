@@ -51,10 +51,10 @@ class LifecycleParameters:
     relit_odds = -1.0  # for a likeness that only the gallery sees, as after a change of light
     relit_reach = -4.0  # odds of place under which the gallery is not asked
     # A still object's place in the world
-    place_gain, place_even = 0.7, 3.5
+    place_gain, place_even = 0.7, 3.5  # weight of its odds, and those that add nothing
     place_floor = -4.0
-    unplaced_odds = -8.0
-    moved_absence = 0.3
+    pose_patience = 1.0  # seconds for which a missing pose is expected back
+    moved_absence = 0.3  # above which it may be found nearby by its appearance
 
 
 PARAMS = LifecycleParameters()

@@ -32,6 +32,7 @@ class TrackManager:
         self.next_id = next_id
         self._slides: dict[Target, complex] = {}
         self._extent = np.full(2, math.inf)
+        self._places_count_until = -math.inf
 
     def observe(
         self, measured: Measurements, now: Snapshot, image: Image | None, method: TrackingMethod
@@ -41,6 +42,8 @@ class TrackManager:
         self._slides = {self.targets[row]: slide for row, slide in now.slides.items()}
         if image is not None:
             self._extent = np.array(image.shape[1::-1], float)
+        if measured.sightings:
+            self._places_count_until = measured.stamp + PARAMS.pose_patience
         self._retire(measured, method)
         for target in self.targets:
             target.misses += 1
@@ -136,9 +139,9 @@ class TrackManager:
             # After a gap, a doubtful match is the memory's to judge, beside all that it holds.
             gaps = np.array([[self.targets[row].misses > 1] for row in still])
             odds[list(still)] += np.where(gaps & (by_place < PARAMS.place_even), _NEVER, added)
-        elif still:
-            # Without a pose, the likeness of a twin must not draw a lost object from its place.
-            odds[[row for row in still if self.targets[row].misses > 2]] += PARAMS.unplaced_odds
+        elif measured.stamp < self._places_count_until:
+            # The likeness of a twin must not draw a lost object from its place meanwhile.
+            odds[[row for row in still if self.targets[row].misses > 2]] = _NEVER
         return odds
 
     def _is_behind(self, rows: list[int], found: Array, stamp: float) -> Array:
@@ -229,7 +232,7 @@ class TrackManager:
         odds = reach_odds(gone, predicted, velocities, found, measured.stamp)
         odds += _label_odds(gone, [target.label for target in young.values()])
         odds += _NEVER * self._is_behind(lost, found, measured.stamp)
-        if any(target.place for target in gone):
+        if measured.stamp < self._places_count_until:
             # Until its place looks empty, a still object is there and nowhere else.
             odds[[target.is_still and target.absence < PARAMS.moved_absence for target in gone]] = (
                 _NEVER
