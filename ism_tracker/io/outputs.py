@@ -87,9 +87,7 @@ def check_output(path: PathLike, kind: OutputKind) -> None:
 
 
 @contextmanager
-def atomic_path(
-    path: PathLike, kind: OutputKind = "model", *, keep_earlier: bool = True
-) -> Iterator[Path]:
+def atomic_path(path: PathLike, kind: OutputKind, *, keep_earlier: bool = True) -> Iterator[Path]:
     """A temporary path with the same suffix, whose file replaces `path` when the block succeeds.
 
     A DamagedStreamError counts as success, and is raised again. Missing folders are made. Results
@@ -149,7 +147,7 @@ def _keep_model(earlier: Path, new: Path) -> None:
 
 
 @contextmanager
-def atomic_text(path: PathLike, kind: OutputKind = "report") -> Iterator[TextIO]:
+def atomic_text(path: PathLike, kind: OutputKind) -> Iterator[TextIO]:
     """A UTF-8 text file that is written through `atomic_path`."""
     with atomic_path(path, kind) as temporary, temporary.open("w", encoding="utf-8") as file:
         yield file
