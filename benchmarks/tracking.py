@@ -1,7 +1,8 @@
 """Tracking many objects, beside the `trackers` package.
 
 With no argument it prints the timings. `accuracy` and `cues` use the public detections, and
-`own` teaches a detector for each sequence from the other three, which takes some minutes.
+`own` (with `edges`) and `deep` teach a detector for each sequence from the other three, which takes
+some minutes.
 """
 
 import argparse
@@ -41,15 +42,15 @@ def ours(**options: Any) -> Maker:
     return lambda _: Ours(**options)
 
 
-def run_all(trials: Sequence[Trial], own_detector: bool = False) -> list[tuple[Outcome, ...]]:
+def run_all(trials: Sequence[Trial], features: str | None = None) -> list[tuple[Outcome, ...]]:
     """For each trial, its outcome on each sequence."""
     folders = [data_folder() / "mot" / name for name in SEQUENCES]
     outcomes = []
     for folder in folders:
         detect = None
-        if own_detector:
+        if features:
             others = [other for other in folders if other != folder]
-            model = teach(others, labels=["person"], features="edges")
+            model = teach(others, labels=["person"], features=features)
             detect = partial(Detector(model).detect, weak=True)
         outcomes.append(run_trials(folder, trials, detect))
     return list(zip(*outcomes, strict=True))
@@ -80,7 +81,7 @@ def accuracy() -> None:
     print_table(["Tracker", *COLUMNS, "HOTA on every 4th frame"], rows)
 
 
-def cues(own_detector: bool = False) -> None:
+def cues(features: str | None = None) -> None:
     thesis = read_config(THESIS, {"tracker": TrackerSettings})["tracker"]
     still = ours(camera_motion=False)
     trials = {
@@ -92,12 +93,13 @@ def cues(own_detector: bool = False) -> None:
         "+ evidence, grey": Trial(still, grey=True),
         "+ colour in the evidence": Trial(still),
         "+ camera motion (the default)": Trial(ours()),
+        "the default, without the detector's evidence": Trial(ours(evidence=False)),
     }
-    if not own_detector:
-        del trials["+ the detector's evidence, no image"]
-    outcomes = run_all(list(trials.values()), own_detector)
+    if not features:
+        trials = {name: trial for name, trial in trials.items() if "detector's" not in name}
+    outcomes = run_all(list(trials.values()), features)
     rows = ([name, *cells(each)] for name, each in zip(trials, outcomes, strict=True))
-    print_table(["Our detector" if own_detector else "Public detections", *COLUMNS], rows)
+    print_table([f"Our `{features}` detector" if features else "Public detections", *COLUMNS], rows)
 
 
 def crowd(count: int, width: int, height: int) -> Iterator[tuple[list[Detection], Image]]:
@@ -160,7 +162,8 @@ if __name__ == "__main__":
         "timings": timings,
         "accuracy": accuracy,
         "cues": cues,
-        "own": partial(cues, own_detector=True),
+        "own": partial(cues, "edges"),
+        "deep": partial(cues, "deep"),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, default="timings")

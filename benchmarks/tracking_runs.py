@@ -39,14 +39,21 @@ class Contestant(Protocol):
 
 
 class Ours:
-    """Our tracker. With `detect_every` above 1, the frames between are carried."""
+    """Our tracker. With `detect_every` above 1, the frames between are carried.
 
-    def __init__(self, image: bool = True, detect_every: int = 1, **settings: Any) -> None:
+    Without `evidence`, the detections lose theirs and their embeddings.
+    """
+
+    def __init__(
+        self, image: bool = True, detect_every: int = 1, evidence: bool = True, **settings: Any
+    ) -> None:
         self._tracker, self._with_image = Tracker(**settings), image
         self._detect_every, self._frames = detect_every, 0
-        self.seconds = 0.0
+        self._with_evidence, self.seconds = evidence, 0.0
 
     def step(self, detections: list[Detection], stamp: float, image: Image) -> Rows:
+        if not self._with_evidence:
+            detections = [replace(each, evidence=None, embedding=None) for each in detections]
         start = time.perf_counter()
         if self._frames % self._detect_every:
             tracks = self._tracker.carry(stamp, image)

@@ -29,12 +29,12 @@ class GalleryParameters:
     min_distance = 0.08
     relit_fraction = 0.6  # of their distance, under which two views differ by the light
     max_views = 6
-    seconds = 0.5  # between views that are offered
+    seconds = 0.75  # between views that are offered
     same_view = 6.0  # log odds above which a view adds nothing
 
 
 PARAMS = GalleryParameters()
-_SIDE, _GREY = 96, 118
+_WIDTH, _HEIGHT, _GREY = 48, 84, 118
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +53,10 @@ class View:
             around = boxes.from_centres(boxes.centres(box), 3 * boxes.extents(box))
             surroundings = boxes.cut_out(image, around)
             step = 1 + min(surroundings.shape[:2]) // 16
-            light = np.maximum(surroundings[::step, ::step].mean(axis=(0, 1)), 4)
-            crop = cv2.resize(crop, (_SIDE, _SIDE))
+            light = np.maximum(cv2.mean(surroundings[::step, ::step])[:3], 4)
+            crop = cv2.resize(crop, (_WIDTH, _HEIGHT))
             pair = np.vstack([crop, cv2.transform(crop, np.diag(_GREY / light))])
-            halves = np.array([[0, 0, 1, 1], [0, 1, 1, 2]]) * _SIDE
+            halves = np.array([[0, 0, 1, 1], [0, 1, 1, 2]]) * (_WIDTH, _HEIGHT, _WIDTH, _HEIGHT)
             pixels = image_descriptors(pair, halves).vectors
         if detection is None or detection.embedding is None:
             return cls(pixels)

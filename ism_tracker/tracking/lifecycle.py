@@ -104,7 +104,7 @@ class TrackingMethod:
     def is_listed(self, target: Target, now: Snapshot, row: int, hidden: bool) -> bool:
         """Whether a confirmed target is reported; with `hidden`, whether it is remembered."""
         settings, away = self.settings, now.stamp - target.last_seen - _ROUNDING
-        if not hidden and not self.believes(target):
+        if not (hidden or self.believes(target)):
             return False
         if hidden or row in now.slides:
             return away <= settings.memory or away <= now.period

@@ -87,8 +87,12 @@ class TrackManager:
         matcher = method.matcher(measured, image)
         pairs = []
         if self.targets:
-            context = self._context(measured, method)
-            pairs = method.assign(matcher.affinity(self.targets, self.motion, context))
+            affinity = matcher.affinity(self.targets, self.motion, self._context(measured, method))
+            pairs = method.assign(affinity)
+            if any(self.targets[row].misses > 1 for row, _ in pairs):
+                lost = [row for row, target in enumerate(self.targets) if target.misses > 1]
+                affinity[lost] += _NEVER * self._is_behind(lost, measured.boxes, measured.stamp)
+                pairs = method.assign(affinity)
         seen = {column: self.targets[row] for row, column in pairs}
         tracked = [column in seen and seen[column].id > 0 for column in range(len(measured.boxes))]
         occlusion = Occlusion(measured.boxes, self.motion.boxes, tracked)
@@ -120,16 +124,15 @@ class TrackManager:
                 clear = column not in waiting and visibility[column] > PARAMS.clear_visibility
                 if has_earned_id(target, measured, clear, method.settings):
                     target.id, self.next_id = self.next_id, self.next_id + 1
-        memory.learn(seen, measured, visibility, view_of)
+        if matcher.learns or measured.sightings:
+            memory.learn(seen, measured, visibility, view_of)
 
     def _context(self, measured: Measurements, method: TrackingMethod) -> Array:
-        """(n, m) log odds of each pair by all that is neither box nor appearance."""
+        """(n, m) log odds of each pair by label, existence and place in the world."""
         odds = _label_odds(self.targets, [each.label for each in measured.detections])
         if doubted := [row for row, each in enumerate(self.targets) if not method.believes(each)]:
             odds[doubted] += _NEVER * np.logical_not(measured.confident)
-        if lost := [row for row, target in enumerate(self.targets) if target.misses > 1]:
-            odds[lost] += _NEVER * self._is_behind(lost, measured.boxes, measured.stamp)
-        still = {row: it.place for row, it in enumerate(self.targets) if it.is_still and it.place}
+        still = {row: it.place for row, it in enumerate(self.targets) if it.place and it.is_still}
         if measured.sightings and still:
             columns = np.arange(len(measured.boxes))
             by_place = world.same_place_odds(list(still.values()), measured.sightings, columns)
@@ -308,5 +311,7 @@ def _leaves(low: float, high: float, speed: float, limit: float) -> bool:
 def _label_odds(targets: Sequence[Target], labels: Sequence[str]) -> Array:
     """(n, m) float32 log odds that each target is detected under each label."""
     kinds = {label: index for index, label in enumerate(set(labels))}
+    if len(kinds) == 1 and all(target.label in kinds for target in targets):
+        return np.zeros((len(targets), len(labels)), np.float32)
     odds = np.array([[target.label_odds(label) for label in kinds] for target in targets], "f4")
     return odds.take([kinds[label] for label in labels], axis=1)

@@ -184,6 +184,8 @@ def learn(
             target.place.correct(sightings, column, stamp)
         elif sightings:
             target.place = Place(sightings, column, stamp)
+        if sightings:
+            target.smallest = min(target.smallest, float(boxes.sizes(measured.boxes[column])))
         clear = visibility[column] > 0.7 and (sightings is None or bool(sightings.whole[column]))
         if target.id and measured.confident[column] and target.gallery.wants(stamp, clear):
             view = view_of(column)

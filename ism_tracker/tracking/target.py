@@ -43,6 +43,7 @@ class Target:
         slip: how far, in sizes, its detections have lately moved against the image's flow.
         models: what the matcher has learned of its appearance, under keys of the matcher's own.
         existence: log odds that it is a real object, and there.
+        label: the one with the most votes.
         votes: for each label, its detections' scores, the older ones faded.
         gallery: views for knowing it again.
         place: in the world, once it has been seen by a camera with a pose.
@@ -66,6 +67,7 @@ class Target:
     slip: complex = 0j
     models: dict[object, Any] = field(default_factory=dict)
     existence: float = 0.0
+    label: str = ""
     votes: dict[str, float] = field(default_factory=dict)
     gallery: Gallery = field(default_factory=Gallery)
     place: Place | None = None
@@ -75,11 +77,6 @@ class Target:
     pan_travel: float = 0.0
     former_id: int = 0
     claims: dict[int, tuple[float, int]] = field(default_factory=dict)
-
-    @property
-    def label(self) -> str:
-        """The one with the most votes."""
-        return max(self.votes, key=self.votes.__getitem__, default=self.detection.label)
 
     @property
     def is_still(self) -> bool:
@@ -94,12 +91,14 @@ class Target:
 
     def see(self, detection: Detection, stamp: float) -> None:
         """Take a detection as its own."""
-        kept = math.exp(max(self.last_seen - stamp, -1) / PARAMS.vote_seconds)
-        self.votes = {label: kept * vote for label, vote in self.votes.items() if vote > 1e-4}
+        kept, votes = math.exp(max(self.last_seen - stamp, -1) / PARAMS.vote_seconds), self.votes
+        if len(votes) > 1 or detection.label not in votes:
+            self.votes = votes = {name: kept * vote for name, vote in votes.items() if vote > 1e-4}
+            kept = 1.0
         vote = min(max(detection.score, 0.01), 1)
-        self.votes[detection.label] = self.votes.get(detection.label, 0) + vote
-        left, top, right, bottom = detection.box
-        self.smallest = min(self.smallest, math.sqrt((right - left) * (bottom - top)))
+        votes[detection.label] = vote = kept * votes.get(detection.label, 0) + vote
+        if vote > votes.get(self.label, 0):
+            self.label = detection.label
         self.detection, self.last_seen = detection, stamp
         self.misses, self.left, self.absence = 0, False, 0.0
         self.panned, self.pan_travel = 0j, 0.0
@@ -113,6 +112,7 @@ class Target:
         self.smallest = min(self.smallest, old.smallest)
         for label, vote in old.votes.items():
             self.votes[label] = self.votes.get(label, 0) + vote
+        self.label = max(self.votes, key=self.votes.__getitem__)
 
     @property
     def flow_inflation(self) -> float:
