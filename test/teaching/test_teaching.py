@@ -96,11 +96,11 @@ def test_frames_of_one_video_stay_on_one_side_of_the_check():
     frames = [replace(p, video="ab"[i % 2]) for i, p in enumerate(drawn.pictures("flag", range(8)))]
     augmented = augment_set(prepare(frames, 96), [], mirror=True)
     sides = {
-        (e.picture.video, fold)
+        (e.picture.video[0], fold)
         for e, fold in zip(augmented.examples, augmented.example_folds, strict=True)
     }
     sides |= {
-        (s.picture.video, fold)
+        (s.picture.video[0], fold)
         for s, fold in zip(augmented.scenes, augmented.scene_folds, strict=True)
         if s.picture.video
     }
