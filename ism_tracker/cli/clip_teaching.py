@@ -3,7 +3,6 @@
 import argparse
 import logging
 import math
-import re
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain
@@ -107,9 +106,9 @@ def clip_pictures(arguments: argparse.Namespace) -> "list[Picture]":
 
 def _is_footage(source: str) -> bool:
     from ism_tracker.io.bags.reading import is_bag
-    from ism_tracker.io.video import VIDEO_SUFFIXES
+    from ism_tracker.io.video import VIDEO_SUFFIXES, as_camera
 
     path = Path(source)
     if path.is_file() or path.is_dir():
         return is_bag(path) or (path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES)
-    return bool(re.fullmatch(r"(/dev/video)?[0-9]+", source))
+    return as_camera(source) is not None
