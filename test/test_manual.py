@@ -74,7 +74,9 @@ def originals(tmp_path_factory):
             for step in range(6):
                 box = (150 + step, 100, 250 + step, 200)
                 add(drawn.picture(5, ("cross", box), width=400, height=300).image)
-    rows = "".join(f"{frame},1,151,101,100,100,1,1,1\n" for frame in range(1, 7))
+    rows = "".join(
+        f"{frame},1,151.00,101.00,100.00,100.00,1.0000,-1,-1,-1\n" for frame in range(1, 7)
+    )
     for name in ("det.txt", "tracks.txt", "rows.txt", "SEQUENCE/gt/gt.txt"):
         exports.save(root / name, rows)
     exports.save(root / "groundtruth_rect.txt", "151,101,100,100\n" * 6)
