@@ -5,8 +5,12 @@ from functools import cache
 import cv2
 import numpy as np
 
+from ism_tracker.features.pyramid import shrink
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array, Image
+
+_ALIASING = 0.75
+"""The zoom below which interpolation alone skips pixels."""
 
 
 def stretched_crops(image: Image, boxes: Array, side: int, margin: float = 0.0) -> Array:
@@ -59,3 +63,16 @@ def neighbour_pooling(side: int) -> Array:
     near = np.abs(np.arange(side)[:, None] - np.arange(side)) <= 1
     weights = near / near.sum(axis=0)
     return np.kron(weights, weights).astype(np.float32)
+
+
+def warped(image: Array, linear: Array, shift: Array, extent: tuple[int, int]) -> Array:
+    """An image under a (2, 2) map and a (2,) shift, without aliasing. Its edge is repeated."""
+    own = np.array(image.shape[1::-1])
+    zooms = np.linalg.norm(linear, axis=0)
+    if zooms.min() < _ALIASING:
+        shrunk = np.clip(np.round(own * zooms / _ALIASING), 1, own).astype(int)
+        image = shrink(image, *np.minimum(2 * shrunk, own).tolist())
+        image, linear = shrink(image, *shrunk.tolist()), linear * own / shrunk
+    # OpenCV puts pixel centres on whole numbers.
+    warp = np.column_stack([linear, shift + linear @ (0.5, 0.5) - 0.5])
+    return cv2.warpAffine(image, warp, extent, borderMode=cv2.BORDER_REPLICATE)

@@ -27,7 +27,7 @@ def as_box(values: Iterable[float]) -> Box:
     return left, top, right, bottom
 
 
-def stack(boxes: Iterable[Box]) -> Array:
+def stack(boxes: Iterable[Box | Array]) -> Array:
     """(n, 4) float64, also for no boxes."""
     return np.array(list(boxes), dtype=np.float64).reshape(-1, 4)
 
