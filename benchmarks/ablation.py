@@ -37,7 +37,7 @@ TRACKER: dict[str, Change] = {
     "the check for nested boxes": (lifecycle, {"nested": 2}),
     "more noise in overlapped boxes": (lifecycle, {"overlap_inflation": 0}),
     "leaving the image": (lifecycle, {"leaving_speed": math.inf}),
-    "the gallery, after a change of light": (lifecycle, {"relit_odds": -100}),
+    "the gallery": (lifecycle, {"gallery_doubt": 100}),
     "re-identification": (lifecycle, {"recovery_odds": -100}),
 }
 FOLLOWER: dict[str, Change] = {

@@ -26,9 +26,11 @@ class LifecycleParameters:
     longest_frame_seconds = 1.0
     duplicate = 0.75  # fraction of each other that two boxes on one object cover, whatever labels
     # Existence: what a tenth of a second adds. Chosen on models taught from one box.
-    first_existence = 1.0
-    confident_gain, weak_loss, miss_loss = 1.5, 0.35, 0.35
-    existence_limits = -1.0, 8.0
+    first_existence = 0.2
+    confident_gains = 0.3, 3.0  # at scores of one half and of 1
+    weak_loss, miss_loss = 0.7, 0.35
+    miss_floor = 0.1  # it may only be hidden, so misses alone do not disprove it
+    existence_limits = -1.0, 14.0
     # Occlusion
     overlap_inflation = 2.5  # extra variance of a fully overlapped box
     covered = 0.55  # fraction of a box
@@ -48,8 +50,9 @@ class LifecycleParameters:
     tail = 3.0
     # An object does not come back further behind where it was lost than either of these.
     return_sizes, return_image = 3.0, 0.4
-    relit_odds = -1.0  # for a likeness that only the gallery sees, as after a change of light
-    relit_reach = -4.0  # odds of place under which the gallery is not asked
+    gallery_doubt = 1.0  # for a likeness that only the gallery sees, as after a change of light
+    impostor_weight = 2.0  # and this times the likeness that two objects in view have reached
+    gallery_reach = -6.0  # odds of place under which the gallery is not asked
     # A still object's place in the world
     place_gain, place_even = 0.7, 3.5  # weight of its odds, and those that add nothing
     place_floor = -4.0
@@ -144,11 +147,12 @@ def revise_existence(target: Target, measured: Measurements, column: int | None)
     weight, (lowest, highest) = min(10 * measured.seconds, 1), PARAMS.existence_limits
     if column is None:
         if not (target.covered or target.left):
-            # It may only be hidden, so misses alone do not disprove it.
-            floor = min(target.existence, PARAMS.first_existence)
+            floor = min(target.existence, PARAMS.miss_floor)
             target.existence = max(target.existence - weight * PARAMS.miss_loss, floor)
     elif measured.confident[column]:
-        target.existence = min(target.existence + weight * PARAMS.confident_gain, highest)
+        bare, full = PARAMS.confident_gains
+        gain = bare + (full - bare) * min(max(2 * target.detection.score - 1, 0), 1) ** 2
+        target.existence = min(target.existence + weight * gain, highest)
     else:
         shortfall = 1 - 1.5 * min(max(target.detection.score, 0), 0.5)
         target.existence = max(target.existence - weight * PARAMS.weak_loss * shortfall, lowest)

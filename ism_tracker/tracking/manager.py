@@ -241,18 +241,22 @@ class TrackManager:
                 _NEVER
             )
         plain = appearance_odds[lost][:, columns]
-        relit = plain.copy()
-        for row, index in np.argwhere((odds > PARAMS.relit_reach) & (odds + plain <= 0)):
+        best, impostor = plain.copy(), max(target.gallery.impostor for target in self.targets)
+        for row, index in np.argwhere((odds > PARAMS.gallery_reach) & (odds + plain <= 0)):
             view = view_of(columns[index])
-            for own in filter(view.is_relit, gone[row].gallery.views):
-                relit[row, index] = max(relit[row, index], own.odds(view) + PARAMS.relit_odds)
-        odds += relit
+            for own in gone[row].gallery.views:
+                # Among look-alikes, a likeness to some old view says little.
+                doubt = PARAMS.gallery_doubt + (
+                    0 if view.is_relit(own) else PARAMS.impostor_weight * impostor
+                )
+                best[row, index] = max(best[row, index], own.odds(view) - doubt)
+        odds += best
         ready = [target.support >= PARAMS.recovery_support for target in young.values()]
         recovered = {}
         for row, index in optimal(odds * ready):
             recovered[columns[index]] = old = gone[row]
             old.place = None
-            if relit[row, index] == plain[row, index]:
+            if best[row, index] == plain[row, index]:
                 young[columns[index]].models = old.models
         doubtful = np.flatnonzero(odds.max(axis=0) > PARAMS.wait_odds)
         return recovered, [columns[index] for index in doubtful]

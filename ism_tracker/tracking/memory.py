@@ -7,7 +7,7 @@ detector's embedding, near where it left the image.
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class MemoryParameters:
     """
 
     max_objects = 256
+    max_peers = 4  # objects in view with which a new view is compared, to learn how alike they are
     max_likeness = 2.0  # at the right place: a twin's likeness must not outweigh place
     min_likeness = -6.0, -2.0  # there, seen from the same side and from another
     label_odds = -4.0  # there, of another label
@@ -190,11 +191,11 @@ def learn(
         if target.id and measured.confident[column] and target.gallery.wants(stamp, clear):
             view = view_of(column)
             target.gallery.add(view, stamp, clear)
-            if view.embedding is not None:
-                for other in seen.values():
-                    if other is not target and other.label == target.label:
-                        odds = other.gallery.odds([view])
-                        other.gallery.impostor = max(other.gallery.impostor, odds)
+            peers = (it for it in seen.values() if it is not target and it.label == target.label)
+            for other in islice(peers, PARAMS.max_peers):
+                odds = other.gallery.odds([view])
+                for gallery in (target.gallery, other.gallery):
+                    gallery.impostor = max(gallery.impostor, odds)
 
 
 def moved_to(gone: Target, others: Sequence[Target], stamp: float) -> Target | None:

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from tracking.clips import BLUE, GREEN, RED, found, ids, left_to_right, meeting, square
 
+from benchmarks.false_tracks import frames_of, on_object, tracked
 from ism_tracker import Tracker
 from ism_tracker.demo.scene import Scene
+from ism_tracker.io.otb import read_otb
 from ism_tracker.types.boxes import cut_out, iou, stack
 
 
@@ -193,3 +195,13 @@ def test_a_track_carries_the_mask_of_its_detections(draw):
     cut_out(whole, track.box)[:] = track.mask
     assert whole[150:170, 122:162].mean() > 0.9
     assert whole.sum() <= mask.sum()
+
+
+def test_a_can_that_passes_behind_a_plant_has_one_id(data):
+    frames, truth = list(frames_of("Coke")), read_otb(data / "single_object" / "Coke")
+    hidden = {*range(186, 190), *range(253, 269)}
+    detected = [
+        (frame, [] if index in hidden else [found(tuple(box))])
+        for index, (frame, box) in enumerate(zip(frames, truth, strict=True))
+    ]
+    assert on_object(tracked(detected[145:]), truth[145:])[1] == 1
