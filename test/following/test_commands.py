@@ -76,10 +76,11 @@ def test_follow_a_label(balloon_clip, balloons, balloon_model, tmp_path, capsys)
 )
 def test_mistakes_get_one_line_and_harm_nothing(clip, tmp_path, capsys, words, message):
     rows = tmp_path / "rows.txt"
-    rows.write_text("earlier")
+    earlier = "1,1,1.00,1.00,9.00,9.00,1.0000,-1,-1,-1\n"
+    rows.write_text(earlier)
     assert run("follow", clip, "--mot", rows, *words) == 1
     assert message in capsys.readouterr().err
-    assert rows.read_text() == "earlier"
+    assert rows.read_text() == earlier
 
 
 def test_teach_from_one_box_does_not_learn_a_twin_as_background(stage, tmp_path):
@@ -106,7 +107,7 @@ def test_teach_from_the_middle_of_a_camera(stage, tmp_path, monkeypatch):
     class Camera:
         """Stands in for a webcam, whose first frames are black."""
 
-        def __init__(self, number):
+        def __init__(self, number, backend):
             self.frames = 0
 
         def isOpened(self):  # noqa: N802
