@@ -24,9 +24,11 @@ from ism_tracker.types.detections import Detection
 
 
 class AppearanceParameters:
-    """Searched for HOTA on three MOTChallenge sequences. Triples go by source of evidence."""
+    """Searched for HOTA on three MOTChallenge sequences. Triples go by source of evidence; the
+    embedding's were fitted to DINOv2 on the same sequences.
+    """
 
-    first_distance = (0.16, 0.62, 0.35)  # from a model to its object's next descriptor
+    first_distance = (0.16, 0.62, 0.28)  # from a model to its object's next descriptor
     gain = (5.8, 13.0, 8.0)  # log odds for each factor e in distance
     centring, centring_prior = 0.85, 1.3  # fraction of the mean model taken away; tracks
     model_seconds = 0.75  # time constant of the running mean

@@ -26,7 +26,7 @@ class AssociationParameters:
     left_odds = -4.0
     hopeless_odds = -20.0  # of motion alone, which no appearance can make up for
     fading = 0.55  # a second
-    beside_image = 1.0, 0.5, 0.5  # weight of each source of evidence where there is an image
+    beside_image = 1.0, 0.5, 0.25  # weight of each source of evidence where there is an image
 
 
 PARAMS = AssociationParameters()

@@ -6,6 +6,7 @@ detector's embedding, near where it left the image.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import islice, product
 
@@ -33,7 +34,8 @@ class MemoryParameters:
     label_odds = -4.0  # there, of another label
     cut_appearance = 0.3  # its weight for a box that the image's border cuts
     moved_odds = 2.5  # of appearance, to be known at another place
-    recall_odds = 7.0  # the same, with no world
+    recall_odds = 4.5  # the same, with no world
+    impostor_weight = 1.5  # and this times the likeness that two others of its kind have reached
     recall_reach = 1.5  # sizes from where it was last seen
     pan_error = 0.3  # and this fraction of the way that the camera has moved the image since
     sure_odds, sure_margin = 4.0, 2.0  # over any other object, at which one detection is enough
@@ -99,6 +101,9 @@ class ObjectMemory:
             by_place[list(places)] = world.same_place_odds(
                 list(places.values()), sightings, np.array(columns)
             )
+        impostors: dict[str, float] = defaultdict(float)
+        for each in (*lost, *hidden):
+            impostors[each.label] = max(impostors[each.label], each.gallery.impostor)
         odds, waiting = np.full(by_place.shape, _NEVER), set()
         for (row, old), (index, column) in product(enumerate(lost), enumerate(columns)):
             new, near = young[column], by_place[row, index] > 0
@@ -109,6 +114,7 @@ class ObjectMemory:
                 continue
             likeness = old.gallery.odds([view_of(column)])
             if old.place is None:
+                likeness -= PARAMS.impostor_weight * impostors[old.label]
                 odds[row, index] = _recall_odds(old, new, view_of(column), likeness)
                 continue
             if sightings and by_place[row, index] > 2 * PARAMS.wait_odds:
@@ -236,7 +242,7 @@ def _recall_odds(old: Target, new: Target, view: View, likeness: float) -> float
     apart = abs(complex(*(boxes.centres(now) - boxes.centres(then))) - old.panned)
     if apart > PARAMS.recall_reach * boxes.sizes(then) + PARAMS.pan_error * old.pan_travel:
         return _NEVER
-    return likeness - max(PARAMS.recall_odds, old.gallery.impostor + 1)
+    return likeness - PARAMS.recall_odds
 
 
 def _absence_rate(place: Place, box: Array, z: float, margin: float, sightings: Sightings) -> float:
