@@ -72,6 +72,7 @@ class Trouble:
         blur: pixels of motion blur, for each pixel that the image moves between frames.
         no_pose, no_depth: fractions of the frames.
         late: frames by which the pose lags.
+        slivers: whether objects are detected however little of them shows.
     """
 
     noise: float = 1.0
@@ -82,6 +83,7 @@ class Trouble:
     late: int = 0
     stride: int = 1
     image: bool = True
+    slivers: bool = False
 
 
 @dataclass
@@ -106,7 +108,8 @@ def play(frames: Iterable[RoomFrame], trouble: Trouble, tracker: Tracker, seed: 
                 run = random.uniform(0.1, 1)
                 seen_until[true.id] = frame.stamp + run
                 missed_until[true.id] = frame.stamp + run * (random.random() < trouble.missed)
-            if true.seen and frame.stamp >= missed_until[true.id]:
+            shows = true.seen or (trouble.slivers and boxes.extents(np.array(true.box)).min() > 5)
+            if shows and frame.stamp >= missed_until[true.id]:
                 box = np.array(true.box)
                 box += random.normal(0, 0.025, 4) * np.tile(boxes.extents(box), 2)
                 found.append(Detection(boxes.as_box(box), random.uniform(0.7, 0.95), LABEL))
@@ -138,6 +141,7 @@ TROUBLES = {
     "exact poses": Trouble(noise=0),
     "noisy poses and depth": Trouble(),
     "30 % missed": Trouble(missed=0.3),
+    "slivers detected too": Trouble(slivers=True),
     "no depth": Trouble(no_depth=1),
     "no image": Trouble(image=False),
     "3 frames a second": Trouble(stride=5),

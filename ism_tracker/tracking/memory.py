@@ -29,6 +29,7 @@ class MemoryParameters:
 
     max_objects = 256
     max_peers = 4  # objects in view with which a new view is compared, to learn how alike they are
+    other_side = 0.2, 0.8  # radians between which a line of sight comes to show another side
     max_likeness = 2.0  # at the right place: a twin's likeness must not outweigh place
     min_likeness = -6.0, -2.0  # there, seen from the same side and from another
     label_odds = -4.0  # there, of another label
@@ -44,7 +45,8 @@ class MemoryParameters:
     wait_seconds = 0.7, 2.7  # the second while a look-alike's place is turning out empty
     young_seconds = 10.0  # for which it may still turn out to be one that was moved
     # Absence grows while a place is in plain view and nothing is detected there. At 1 it is empty.
-    absence_rate, see_through_rate = 0.6, 3.0  # a second; the second where depth reaches past it
+    absence_rates = 0.6, 0.15  # a second, from the same side and from another
+    see_through_rate = 3.0  # where depth reaches past the place
     sure_absence = 2.0
     still_there_odds = 1.5  # of the image at the place, above which the detector only missed it
     max_turning = 1.0  # radians a second, above which a frame is too blurred to count
@@ -118,12 +120,8 @@ class ObjectMemory:
                 odds[row, index] = _recall_odds(old, new, view_of(column), likeness)
                 continue
             if sightings and by_place[row, index] > 2 * PARAMS.wait_odds:
-                by_place[row, index] = _claim(
-                    old,
-                    new,
-                    by_place[row, index]
-                    + _likeness_in_place(old, new, likeness, sightings, column),
-                )
+                added = _likeness_in_place(old, new, likeness, sightings, column)
+                by_place[row, index] = _claim(old, new, by_place[row, index] + added)
             moved = _NEVER if old.place.moving else likeness - PARAMS.moved_odds
             odds[row, index] = max(
                 by_place[row, index], min(moved / 10, 1) if old.absence >= 1 else _NEVER
@@ -221,7 +219,7 @@ def _likeness_in_place(
 ) -> float:
     """The log odds that label and appearance add to those of a place."""
     assert old.place is not None
-    lowest = np.interp(old.place.turned(sightings.camera), (0.2, 0.8), PARAMS.min_likeness)
+    lowest = np.interp(old.place.turned(sightings.camera), PARAMS.other_side, PARAMS.min_likeness)
     weight = 1 if sightings.whole[column] and old.gallery.clear else PARAMS.cut_appearance
     label = max(old.label_odds(new.label), PARAMS.label_odds)
     return label + weight * min(max(likeness, float(lowest)), PARAMS.max_likeness)
@@ -246,16 +244,17 @@ def _recall_odds(old: Target, new: Target, view: View, likeness: float) -> float
 
 
 def _absence_rate(place: Place, box: Array, z: float, margin: float, sightings: Sightings) -> float:
-    if sightings.depth is None or not place.ranged:
-        return PARAMS.absence_rate
     camera = sightings.camera
+    usual = float(np.interp(place.turned(camera), PARAMS.other_side, PARAMS.absence_rates))
+    if sightings.depth is None or not place.ranged:
+        return usual
     slack = 0.3 * math.sqrt(place.extent.prod()) + 0.03 * z + math.sqrt(place.drift)
     own, known = camera.readings(box, sightings.depth, 0.8)
     if known > 0.2 and np.mean(own < z - 2 * slack) > 0.3:
         return 0.0  # Something stands in front.
     around, known = camera.readings(box + margin * np.array([-1, -1, 1, 1]), sightings.depth, 0.6)
     past = known > 0.5 and np.mean(around > z + slack) > 0.9
-    return PARAMS.see_through_rate if past else PARAMS.absence_rate
+    return PARAMS.see_through_rate if past else usual
 
 
 def _correct_drift(known: Place, lost: Sequence[Target], sightings: Sightings, column: int) -> None:

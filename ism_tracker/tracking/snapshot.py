@@ -37,6 +37,7 @@ class Snapshot:
         period: seconds between the last two updates.
         panned: pixels by which the camera has moved the image since the last (x + yj).
         scene: (k,) z at the points of the flow's grid, in the last frame that had depth.
+        jitter: radians by which a pose is usually off.
     """
 
     viewpoint: Viewpoint
@@ -45,6 +46,7 @@ class Snapshot:
     period: float = 0.0
     panned: complex = 0j
     scene: Array | None = None
+    jitter: float = 0.0
 
     @property
     def stamp(self) -> float:
@@ -80,7 +82,7 @@ class Snapshot:
                 middle = np.array(before.size) / 2
                 panned += complex(*(residual[:, :2] @ middle + residual[:, 2] - middle))
         if expected is not None and viewpoint.camera and residual is None:
-            motion.loosen(math.sqrt(2) * world.PARAMS.pose_error * viewpoint.camera.matrix[0, 0])
+            motion.loosen(math.sqrt(2) * self.jitter * viewpoint.camera.matrix[0, 0])
         if before and after and comparable and (rows := list(self.slides)):
             boxes = all_boxes[rows]
             by_camera = centres(motion.boxes[rows] - boxes)
@@ -94,7 +96,7 @@ class Snapshot:
                     slides[row] = self.slides[row] + step
         if targets:
             motion.predict(seconds, shifts)
-        return Snapshot(viewpoint, motion, slides, self.period, panned, self.scene)
+        return Snapshot(viewpoint, motion, slides, self.period, panned, self.scene, self.jitter)
 
     def _follow_pose(
         self, motion: ImmFilters, after: Camera | None, targets: Sequence[Target]

@@ -185,7 +185,9 @@ class Tracker:
         }
         period = seconds if seconds < math.inf else 0.0
         scene = None if depth is None else scene_of(depth)
-        self._updated = self._now = Snapshot(now.viewpoint, now.motion, clear, period, 0j, scene)
+        self._updated = self._now = Snapshot(
+            now.viewpoint, now.motion, clear, period, 0j, scene, self._odometer.jitter
+        )
 
     def _sight(self, measured: Measurements, camera: Camera, depth: Array | None) -> Sightings:
         """Put the boxes in space, and let the known places grow vague as the camera travels."""
