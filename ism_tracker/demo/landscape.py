@@ -1,6 +1,6 @@
 """What the balloons fly over, and the tower that they pass behind.
 
-Lengths are in shares of the picture's height.
+Lengths are in fractions of the picture's height.
 """
 
 from collections.abc import Sequence

@@ -16,8 +16,8 @@ _BALLOONS = 4
 _SECONDS = 10
 _TALL = 0.235
 _GROWTH = 0.2
-_SEEN_SHARE = 0.5
-_EXAMPLE_SHARE = 0.85
+_SEEN_FRACTION = 0.5
+_EXAMPLE_FRACTION = 0.85
 _TEACHING_SEEDS = range(1000, 1010)
 
 
@@ -42,16 +42,16 @@ class Scene:
 
     def picture(self, index: int) -> Picture:
         """A frame with its objects. Those that are partly hidden are `ignored`."""
-        image, masks, shares = self._render(index)
+        image, masks, fractions = self._render(index)
         instances = tuple(
-            Instance(boxes.as_box(box), LABEL, mask, ignored=share < _EXAMPLE_SHARE)
-            for box, mask, share in zip(self._boxes(index), masks, shares, strict=True)
+            Instance(boxes.as_box(box), LABEL, mask, ignored=fraction < _EXAMPLE_FRACTION)
+            for box, mask, fraction in zip(self._boxes(index), masks, fractions, strict=True)
         )
         return Picture(f"scene {self._seed}, frame {index + 1}", image, instances)
 
     def truth(self, index: int) -> list[Track]:
         """Every balloon in a frame; `seen` if at least half of it shows."""
-        shares = self._render(index)[2]
+        fractions = self._render(index)[2]
         moves = boxes.centres(self._boxes(index + 0.5) - self._boxes(index - 0.5)) * self.rate
         return [
             Track(
@@ -61,7 +61,7 @@ class Scene:
                 LABEL,
                 velocity=(float(moves[number, 0]), float(moves[number, 1])),
                 age=index / self.rate,
-                seen=shares[number] >= _SEEN_SHARE,
+                seen=fractions[number] >= _SEEN_FRACTION,
             )
             for number, box in enumerate(self._boxes(index))
         ]
@@ -76,7 +76,7 @@ class Scene:
         return boxes.from_centres(np.stack([x, y], axis=1), extent)
 
     def _render(self, index: int) -> tuple[Image, list[Array], list[float]]:
-        """The image, and for each balloon its visible mask and the share of it that shows."""
+        """The image, and for each balloon its visible mask and the fraction of it that shows."""
         image = self._landscape.copy()
         owners = np.full(image.shape[:2], -1, np.int8)
         places = self._boxes(index)
@@ -89,8 +89,10 @@ class Scene:
         left = round(self._tower_place * self._size[0] - width / 2)
         _paste(image, owners, -1, self._tower, np.array([left, 0, left + width, height]))
         masks = [boxes.cut_out(owners, box) == number for number, box in enumerate(places)]
-        shares = [int(mask.sum()) / max(area, 1) for mask, area in zip(masks, areas, strict=True)]
-        return image, masks, shares
+        fractions = [
+            int(mask.sum()) / max(area, 1) for mask, area in zip(masks, areas, strict=True)
+        ]
+        return image, masks, fractions
 
 
 def _paste(image: Image, owners: Array, owner: int, sprite: Array, box: Array) -> int:

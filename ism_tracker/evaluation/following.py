@@ -15,10 +15,10 @@ WRONG_OVERLAP = 0.1
 
 @dataclass(frozen=True)
 class FollowingScores:
-    """Shares from 0 to 1. All but `wrong` are of the frames that have a true box.
+    """Fractions from 0 to 1. All but `wrong` are of the frames that have a true box.
 
     Attributes:
-        success_area: the mean, over 21 thresholds, of the share whose overlap exceeds it.
+        success_area: the mean, over 21 thresholds, of the fraction whose overlap exceeds it.
         precision: centre within 20 pixels.
         lost: no box was given.
         wrong: of all frames, those with a box that misses the object or has no object.

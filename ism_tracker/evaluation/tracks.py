@@ -26,7 +26,7 @@ class TrackScores:
         hota: the geometric mean of `detection` and `association`, averaged over overlaps.
         detection: HOTA's DetA.
         association: HOTA's AssA.
-        idf1: the share of boxes that carry the one ID assigned to their object.
+        idf1: the fraction of boxes that carry the one ID assigned to their object.
         mota: 100 less the misses, false alarms and switches for each 100 true boxes.
         switches: times that a true object got another ID than it last had.
         misses: true boxes that no track matched.

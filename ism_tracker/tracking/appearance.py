@@ -187,9 +187,9 @@ def detector_descriptors(detections: Sequence[Detection]) -> list[Descriptors]:
             _, top, _, bottom = detection.box
             # Weights say what makes the object one of its kind, not what tells it from others.
             heights = np.clip((evidence.points[:, 1] - top) / (bottom - top), 0, 1)
-            shares = _stripe_weights(heights)
+            weights = _stripe_weights(heights)
             cells = evidence.entries % _FOLDED_ENTRIES + _STRIPE_STARTS
-            sums = np.bincount(cells.ravel(), shares.ravel(), _STRIPES * _FOLDED_ENTRIES)
+            sums = np.bincount(cells.ravel(), weights.ravel(), _STRIPES * _FOLDED_ENTRIES)
             if 0 < (total := sums.sum()) < math.inf:
                 groups.setdefault(evidence.codebook, {})[column] = sums / total
     return [

@@ -226,7 +226,7 @@ class Tracker:
         if self._slow_frames == _SLOW_FRAMES and "slow" not in self._warned:
             self._warned.add("slow")
             logger.warning(
-                "frames are %g s apart, too far to track between. Stamps must be in seconds, "
+                "frames are %g s apart, which few tracks survive. Stamps must be in seconds, "
                 "not milliseconds or nanoseconds; for a time-lapse, give a higher frame rate",
                 seconds,
             )

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tracking.clips import evidence, found, square
 
-from ism_tracker import Tracker
+from ism_tracker import Camera, Tracker
+from ism_tracker.geometry.camera import pose_matrix
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -80,6 +81,32 @@ def test_tracks_are_sound_and_ids_are_never_given_twice(steps, preset):
             assert 0 <= track.score <= 1
             assert track.age >= 0
             assert 0 <= track.existence <= 1
+
+
+poses = st.one_of(
+    st.none(),
+    st.just(np.eye(4)),
+    st.tuples(*[st.floats(-50, 50)] * 6).map(lambda six: pose_matrix(six[:3], (*six[3:], 1))),
+)
+depths = st.sampled_from([None, 0.0, math.nan, math.inf, -1.0, 1e-6, 2.0, 1e4])
+
+
+@given(steps, st.lists(st.tuples(poses, depths), min_size=15, max_size=15), st.booleans())
+@settings(max_examples=150, deadline=None, derandomize=True)
+def test_places_are_finite_whatever_the_poses_and_the_depth(steps, geometry, guessing):
+    tracker, stamp = Tracker(confirm_hits=1, on_ground=guessing, object_height=guessing / 2), 0.0
+    camera = Camera([[100, 0, 60], [0, 100, 45], [0, 0, 1]], [-0.2 * guessing, 0, 0, 0])
+    for (frame, seconds, image), (pose, metres) in zip(steps, geometry, strict=False):
+        stamp += seconds
+        if frame is None:
+            tracker.carry(stamp, NOISE, camera=camera.at(pose))
+        else:
+            depth = None if metres is None else np.full((9, 12), metres, np.float32)
+            tracker.update(frame, stamp, IMAGES[image % 4], camera=camera.at(pose), depth=depth)
+        assert all(np.isfinite(track.box).all() for track in tracker.tracks(hidden=True))
+        for track in tracker.remembered():
+            assert np.isfinite([track.position, track.size, track.world_velocity]).all()
+            assert (np.diagonal(track.covariance) > 0).all()
 
 
 @given(steps, presets)
