@@ -1,59 +1,67 @@
-"""The nodes' own memory through a looping replay, in which time jumps back every ten seconds.
+"""The nodes' memory through a long run at 4K, with teaching, kills and time that jumps back.
 
-test/ros/run.sh python -m benchmarks.ros_memory [--minutes 10]
+test/ros/run.sh python -m benchmarks.ros_memory [--minutes 30] [--rate 2] [--one-process]
+
+Nodes are killed only in the first third, since a restart would hide a leak.
 """
 
 import argparse
+import contextlib
 import itertools
-import tempfile
+import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from sensor_msgs.msg import Image
-from vision_msgs.msg import Detection2DArray
-from visualization_msgs.msg import MarkerArray
-
 from benchmarks.common import print_table
-from benchmarks.ros_rig import Rig, header_at, paced
-from ism_tracker.demo.scene import Scene
-from ism_tracker.ros.messages import image_message
-from ism_tracker.ros.parameters import load_model
-from ism_tracker.settings.nodes import DEMO_MODEL
+from benchmarks.ros_recovery import Robot
+from benchmarks.ros_rig import Rig, megabytes
 
-RATE, WIDTH, HEIGHT, MIN_SIZE = 10, 320, 240, 38
-NODES = ("detector", "tracker", "viewer")
+SIZE, LAP_SECONDS, TEACHING_MINUTES = (3840, 2160), 20, 5
 
 
-def replay(rig: Rig, model: Path, minutes: int) -> Iterator[list[object]]:
-    scene = Scene(0, WIDTH, HEIGHT)
-    lap = [
-        image_message(header_at(100 + index / scene.rate), scene.picture(index).image)
-        for index in range(0, len(scene), round(scene.rate / RATE))
-    ]
-    nodes = [rig.start(name, model=model, min_size=MIN_SIZE) for name in NODES]
-    for kind, topic in ((Image, "annotated_image"), (MarkerArray, "markers")):
-        rig.node.create_subscription(kind, topic, lambda _: None, 1, raw=True)
-    camera, tracks = (
-        rig.publisher(Image, "image", len(NODES)),
-        rig.inbox(Detection2DArray, "tracks"),
-    )
-    frames = iter(paced(itertools.cycle(lap), RATE))
+def note_peaks(robot: Robot, peaks: dict[str, float]) -> None:
+    """Each node's highest resident memory, and that of the process that teaches."""
+    while True:
+        for name, process in list(robot.processes.items()):
+            with contextlib.suppress(OSError, IndexError):
+                tasks = Path(f"/proc/{process.popen.pid}/task").glob("*/children")
+                children = [int(pid) for task in tasks for pid in task.read_text().split()]
+                for key, pid in [(name, process.popen.pid), *(("teaching", c) for c in children)]:
+                    peaks[key] = max(peaks.get(key, 0), megabytes(pid, "VmHWM"))
+        time.sleep(0.2)
+
+
+def run(robot: Robot, nodes: list[str], minutes: int) -> Iterator[list[object]]:
+    robot.teach()
+    start, victims = time.monotonic(), itertools.cycle(nodes)
     for minute in range(1, minutes + 1):
-        for message in itertools.islice(frames, 60 * RATE):
-            camera.publish(message)
-        answers, tracks[:] = len(tracks), []
-        yield [minute, answers, *(f"{node.megabytes('RssAnon'):.1f}" for node in nodes)]
+        robot.await_answers()
+        robot.kill(next(victims) if minute <= minutes / 3 else "subscriber")
+        if minute % (2 * TEACHING_MINUTES) == TEACHING_MINUTES:
+            robot.teach("cross")
+            robot.forget("cross")
+        while time.monotonic() < start + 60 * minute:
+            robot.drop_messages()
+            time.sleep(1)
+        yield [minute, *(f"{robot.processes[name].megabytes('RssAnon'):.0f}" for name in nodes)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=int, default=10)
-    minutes = parser.parse_args().minutes
-    with tempfile.TemporaryDirectory() as folder, Rig() as rig:
-        model = Path(folder, "demo.ism")
-        load_model(DEMO_MODEL).save(model)
-        header = ("minute", f"answers to {60 * RATE}", *(f"{name}, MB" for name in NODES))
-        print_table(header, replay(rig, model, minutes))
+    parser.add_argument("--minutes", type=int, default=30)
+    parser.add_argument("--rate", type=int, default=2, help="Frames a second.")
+    parser.add_argument("--one-process", action="store_true")
+    options = parser.parse_args()
+    peaks: dict[str, float] = {}
+    with Rig() as rig:
+        robot = Robot(rig, SIZE, options.rate, LAP_SECONDS, one_process=options.one_process)
+        nodes = [name for name in robot.processes if name != "subscriber"]
+        threading.Thread(target=note_peaks, args=(robot, peaks), daemon=True).start()
+        header = ("minute", *(f"{name}, own MB" for name in nodes))
+        print_table(header, run(robot, nodes, options.minutes))
+    peaks.pop("subscriber")
+    print_table(("process", "peak resident MB"), ([k, f"{v:.0f}"] for k, v in peaks.items()))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ The ROS tests and benchmarks share this. Both run through test/ros/run.sh.
 import contextlib
 import functools
 import itertools
+import json
 import os
 import signal
 import subprocess
@@ -16,6 +17,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import rclpy
 from rcl_interfaces.srv import SetParameters
@@ -29,15 +31,15 @@ from ism_tracker.types.arrays import Image
 
 ROOT = Path(__file__).parent.parent
 IMAGE_PROFILE = {"FASTRTPS_DEFAULT_PROFILES_FILE": str(ROOT / "config" / "fastdds_images.xml")}
-PATIENCE = 90.0
+PATIENCE = float(os.environ.get("ISM_PATIENCE", 90))
 """Seconds. Only a failure, or a very busy machine, takes anything like it."""
 
 _rig_numbers = itertools.count()
 
 
-def until(condition: Callable[[], Any], what: str = "") -> Any:
+def until(condition: Callable[[], Any], what: str = "", patience: float = PATIENCE) -> Any:
     """Wait for a condition to hold, and give its value."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"still waiting for {what or 'a condition'}")
@@ -96,6 +98,12 @@ def warm_up(camera: Any, inbox: "Inbox", pixels: Image) -> None:
     inbox.arrivals.clear()
 
 
+def megabytes(pid: int, kind: str) -> float:
+    """Resident memory; `RssAnon` leaves out libraries and shared memory; `VmHWM` is the peak."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition(f"{kind}:")[2].split()[0]) * 1024 / 1e6
+
+
 class Process:
     """A program in a process group of its own, with its output kept."""
 
@@ -136,9 +144,7 @@ class Process:
         return sum(int(task.read_text().split()[0]) for task in tasks) / SECOND
 
     def megabytes(self, kind: str = "VmRSS") -> float:
-        """Resident memory; `RssAnon` leaves out libraries and shared memory."""
-        status = Path(f"/proc/{self.popen.pid}/status").read_text()
-        return int(status.partition(f"{kind}:")[2].split()[0]) * 1024 / 1e6
+        return megabytes(self.popen.pid, kind)
 
     def close(self) -> None:
         """End it, kindly first, since a launcher has children to end."""
@@ -175,9 +181,11 @@ def join_network() -> Any:
     """Start ROS in this process, with a node that stays.
 
     Without it each rig would end the DDS participant, in which Fast DDS now and then crashes.
+    This process is often the camera, so it gets the profile for that unless ISM_STOCK_DDS is set.
     """
-    rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
-    return rclpy.create_node("anchor", start_parameter_services=False)
+    with mock.patch.dict(os.environ, {} if os.environ.get("ISM_STOCK_DDS") else IMAGE_PROFILE):
+        rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
+        return rclpy.create_node("anchor", start_parameter_services=False)
 
 
 class Rig:
@@ -222,6 +230,8 @@ class Rig:
         *,
         remap: Mapping[str, str] = {},
         prelude: str = "",
+        nodes: Sequence[str] = (),
+        overrides: Mapping[str, Any] = {},
         prefix: Sequence[str] = (),
         environment: Mapping[str, str] = {},
         **parameters: Any,
@@ -231,7 +241,8 @@ class Rig:
         words = [f"-r {old}:={new}" for old, new in {"__ns": self.namespace, **remap}.items()]
         words += [f"-p {key}:={value}" for key, value in parameters.items()]
         arguments = [part for word in words for part in word.split(" ", 1)]
-        command = [*prefix, sys.executable, "-c", program, "--ros-args", *arguments]
+        command = [*prefix, sys.executable, "-c", program, *nodes]
+        command += ["--overrides", json.dumps(overrides), "--ros-args", *arguments]
         return self.run(*command, environment=environment, cwd=ROOT)
 
     def publisher(self, kind: type, topic: str, listeners: int = 1, reliable: bool = True) -> Any:

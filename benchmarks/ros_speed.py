@@ -23,13 +23,11 @@ from vision_msgs.msg import Detection2DArray
 from benchmarks.common import print_table
 from benchmarks.inputs import TENFOLD
 from benchmarks.ros_rig import (
-    IMAGE_PROFILE,
     Inbox,
     Process,
     Rig,
     feed,
     header_at,
-    join_network,
     paced,
     until,
 )
@@ -189,12 +187,8 @@ def main() -> None:
     parser.add_argument(
         "--stock-dds", action="store_true", help="Give the camera no profile from config/."
     )
-    if not parser.parse_args().stock_dds:
-        os.environ.update(IMAGE_PROFILE)
-    # This process is the camera, and reads the profile now. The nodes get none.
-    join_network()
-    for variable in IMAGE_PROFILE:
-        os.environ.pop(variable, None)
+    if parser.parse_args().stock_dds:
+        os.environ["ISM_STOCK_DDS"] = "1"
     with tempfile.TemporaryDirectory() as folder:
         models = Path(folder)
         for features in {case.features for case in CASES}:

@@ -1,5 +1,5 @@
 # The parameters that are most often changed, at their defaults. Copy this file and pass it as
-# params_file:=. docs/nodes.md lists them all.
+# params_file:=. docs/nodes.md lists them all. A /**/camera section goes to the camera's driver.
 /**/detector:
   ros__parameters:
     min_score: 0.5

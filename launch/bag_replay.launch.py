@@ -4,77 +4,79 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from launch.actions import ExecuteProcess, OpaqueFunction, Shutdown
-from launch_ros.actions import Node
+from launch.actions import ExecuteProcess, Shutdown
 
+from ism_tracker.ros.launch_arguments import Arguments
 from ism_tracker.ros.launching import (
-    PACKAGE,
-    SWITCH,
-    argument,
-    common_arguments,
-    existing_path,
+    camera_info_topic,
+    description,
     image_sender_environment,
     listeners,
     pipeline,
-    value,
+    source,
 )
+from ism_tracker.settings.declaration import Declaration
 from launch import LaunchDescription
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 RESULTS = {
     "detector": ["detections"],
-    "tracker": ["tracks", "track_states"],
-    "follower": ["followed"],
+    "tracker": ["tracks", "track_states", "tracks_3d", "objects"],
+    "follower": ["followed", "followed_pose"],
 }
+READ_AHEAD = 16
+"""Messages. The player's own 1,000 are 6 GB of 1080p images."""
+ACKNOWLEDGEMENT_MILLISECONDS = 5000
+ARGUMENTS = [
+    Declaration("bag", "", "The bag. If it has one image topic, `image` may be left empty."),
+    Declaration("rate", 1.0, "Speed of play; 0.5 is half as fast.", (0.001, 1000)),
+    Declaration("loop", False, "Start again at the end, instead of ending."),
+    Declaration("record", "", "A new bag to record the results in; empty records nothing."),
+]
 
 
 def generate_launch_description() -> LaunchDescription:
-    return LaunchDescription(
-        [
-            argument("bag", "", "The bag. If it has one image topic, `image` may be left empty."),
-            argument("rate", "1.0", "Speed of play; 0.5 is half as fast."),
-            argument("loop", "false", "Start again at the end, instead of ending.", SWITCH),
-            argument("record", "", "A new bag to record the results in; empty records nothing."),
-            *common_arguments(image="", use_sim_time="true"),
-            OpaqueFunction(function=_start),
-        ]
-    )
+    return description(__file__, _start, ARGUMENTS, image="", use_sim_time=True)
 
 
-def _start(context: Any) -> list[Any]:
-    bag = existing_path(context, "bag")
-    image, namespace = _image_topic(Path(bag), value(context, "image")), value(context, "namespace")
-    play = ["ros2", "bag", "play", bag, "--start-paused", "--rate", value(context, "rate")]
-    play += ["--loop"] if value(context, "loop") == "true" else []
-    play += ["--clock"] if value(context, "use_sim_time") == "true" else []
+def _start(arguments: Arguments) -> list[Any]:
+    bag = arguments.path("bag")
+    image = _image_topic(Path(bag), arguments["image"])
+    play = ["ros2", "bag", "play", bag, "--start-paused", "--rate", str(arguments["rate"])]
+    play += ["--loop"] if arguments["loop"] else []
+    play += ["--clock"] if arguments["use_sim_time"] else []
+    play += ["--read-ahead-queue-size", str(READ_AHEAD)]
+    play += ["--wait-for-all-acked", str(ACKNOWLEDGEMENT_MILLISECONDS)]
+    play += ["--topics", *_inputs(arguments, image)]
     actions = [
-        pipeline(context, image=image),
+        *pipeline(arguments, image=image, first_id=1),
         ExecuteProcess(cmd=play, additional_env=image_sender_environment(), output="screen"),
     ]
-    waited_for = listeners(context)
-    if value(context, "record"):
-        actions.append(_recorder(context))
+    waited_for = listeners(arguments)
+    if "record" in arguments:
+        actions.append(_recorder(arguments))
         waited_for += " rosbag2_recorder"
-    replay = Node(
-        package=PACKAGE,
-        executable="replay",
-        name="replay",
-        namespace=namespace,
-        parameters=[{"wait_for": waited_for}],
-        remappings=[("image", image)],
-        output="screen",
-        on_exit=Shutdown(),
-    )
-    return [*actions, replay]
+    return [*actions, *source(arguments, "replay", image, {"wait_for": waited_for})]
 
 
-def _recorder(context: Any) -> ExecuteProcess:
-    output = Path(value(context, "record")).expanduser().absolute()
+def _inputs(arguments: Arguments, image: str) -> list[str]:
+    """What the nodes read. A bag of all topics also holds old results, which must not be played."""
+    depth, nodes = arguments["depth"], arguments["nodes"].split()
+    topics = [image, camera_info_topic(arguments, image), depth, f"{depth}/compressedDepth"]
+    topics += [] if image.endswith("/compressed") else [f"{image}/compressed"]
+    topics += ["/tf", "/tf_static", *["target"] * ("follower" in nodes)]
+    if "detector" not in nodes:
+        topics += ["detections", "evidence", "embeddings", "label_info"]
+        topics += ["tracks", "track_states"] * ("tracker" not in nodes)
+    return [arguments.resolved(topic) for topic in topics]
+
+
+def _recorder(arguments: Arguments) -> ExecuteProcess:
+    output = Path(arguments["record"]).expanduser().absolute()
     if output.exists():
         raise RuntimeError(f"{output} exists already; record to another name")
-    prefix = f"/{value(context, 'namespace').strip('/')}/".replace("//", "/")
-    names = value(context, "nodes").split()
-    topics = [prefix + topic for name in names for topic in RESULTS.get(name, [])]
+    names = arguments["nodes"].split()
+    topics = [arguments.resolved(topic) for name in names for topic in RESULTS.get(name, [])]
     command = ["ros2", "bag", "record", "--output", str(output), *topics]
     return ExecuteProcess(cmd=command, output="screen", on_exit=Shutdown())
 

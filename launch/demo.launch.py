@@ -2,53 +2,30 @@
 
 from typing import Any
 
-from launch.actions import OpaqueFunction, Shutdown
-from launch_ros.actions import Node
-
-from ism_tracker.ros.launching import (
-    PACKAGE,
-    SWITCH,
-    argument,
-    common_arguments,
-    existing_path,
-    image_sender_environment,
-    listeners,
-    pipeline,
-    value,
-)
+from ism_tracker.ros.launch_arguments import Arguments
+from ism_tracker.ros.launching import description, listeners, pipeline, source
+from ism_tracker.settings.declaration import Declaration
 from ism_tracker.settings.nodes import DEMO_MODEL
 from launch import LaunchDescription
 
+ARGUMENTS = [
+    Declaration("source", "", "A video or a folder of images; empty plays the demo scene."),
+    Declaration("rate", 0.0, "Frames a second; 0 takes the source's.", (0, 1000)),
+    Declaration("loop", True, "Start again at the end, instead of ending."),
+    Declaration("frame_id", "camera", "The frame in the images' header."),
+]
+
 
 def generate_launch_description() -> LaunchDescription:
-    return LaunchDescription(
-        [
-            argument("source", "", "A video or a folder of images; empty plays the demo scene."),
-            argument("rate", "0", "Frames a second; 0 takes the source's."),
-            argument("loop", "true", "Start again at the end, instead of ending.", SWITCH),
-            *common_arguments(model=DEMO_MODEL),
-            OpaqueFunction(function=_start),
-        ]
-    )
+    return description(__file__, _start, ARGUMENTS, model=DEMO_MODEL)
 
 
-def _start(context: Any) -> list[Any]:
-    settings = {
-        "rate": float(value(context, "rate")),
-        "loop": value(context, "loop") == "true",
-        "wait_for": listeners(context),
-    }
-    if value(context, "source"):
-        settings["source"] = existing_path(context, "source")
-    player = Node(
-        package=PACKAGE,
-        executable="player",
-        name="player",
-        namespace=value(context, "namespace"),
-        parameters=[settings],
-        remappings=[("image", value(context, "image"))],
-        additional_env=image_sender_environment(),
-        output="screen",
-        on_exit=Shutdown(),
-    )
-    return [pipeline(context), player]
+def _start(arguments: Arguments) -> list[Any]:
+    settings = {name: arguments[name] for name in ("rate", "loop", "frame_id")}
+    settings["wait_for"] = listeners(arguments)
+    if "source" in arguments:
+        settings["source"] = arguments.path("source")
+    return [
+        *pipeline(arguments, frame=arguments["frame_id"], first_id=1),
+        *source(arguments, "player", arguments["image"], settings),
+    ]

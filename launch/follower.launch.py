@@ -1,17 +1,16 @@
-"""Follow one object on a running camera. With no model, the target is params by its box."""
+"""Follow one object on a running camera. With no model, the target is chosen by its box."""
 
 from typing import Any
 
-from launch.actions import OpaqueFunction
-
-from ism_tracker.ros.launching import common_arguments, pipeline, value
+from ism_tracker.ros.launch_arguments import Arguments
+from ism_tracker.ros.launching import description, pipeline
 from launch import LaunchDescription
 
 
 def generate_launch_description() -> LaunchDescription:
-    return LaunchDescription([*common_arguments(nodes=""), OpaqueFunction(function=_start)])
+    return description(__file__, _start, nodes="")
 
 
-def _start(context: Any) -> list[Any]:
-    finders = "detector tracker " if value(context, "model") else ""
-    return [pipeline(context, nodes=value(context, "nodes") or f"{finders}follower viewer")]
+def _start(arguments: Arguments) -> list[Any]:
+    finders = "detector tracker " if arguments.model else ""
+    return pipeline(arguments, nodes=arguments["nodes"] or f"{finders}follower viewer")

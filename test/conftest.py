@@ -1,8 +1,26 @@
 import os
+import re
+import sys
 from pathlib import Path
 
 import pytest
+
+# Humble's pytest 6.2 has no `pythonpath` option.
+sys.path[:0] = [str(folder) for folder in Path(__file__).resolve().parents[:2]]
+
 from support import unavailable
+
+PIP_ONLY = "av|huggingface_hub|onnx|onnxruntime|pycocotools|rosbags|safetensors|torch"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector):
+    """`colcon test` has only what rosdep installs, and one failed import would stop every test."""
+    report = (yield).get_result()
+    missing = report.failed and re.search(f"No module named '({PIP_ONLY})'", str(report.longrepr))
+    if missing and not os.environ.get("CI"):
+        report.outcome = "skipped"
+        report.longrepr = collector.nodeid, 0, f"Skipped: {missing[1]} is not installed"
 
 
 @pytest.fixture(scope="session")

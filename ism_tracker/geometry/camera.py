@@ -221,10 +221,3 @@ def _rigid(values: Any) -> Array:
             "a camera's pose must be a rotation, with a translation in its last column"
         )
     return pose
-
-
-class Pinhole(Camera):
-    """A `Camera` by the arguments that the nodes give."""
-
-    def __init__(self, matrix: Array, lens: Array, fisheye: bool, width: int, height: int) -> None:
-        super().__init__(matrix, lens, fisheye=fisheye, size=(width, height))

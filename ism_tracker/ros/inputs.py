@@ -5,23 +5,111 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
 
 # The module that defines it has another name in Humble than in Jazzy.
 from rclpy.subscription import SubscriptionEventCallbacks
 from sensor_msgs.msg import CompressedImage, Image
 
-from ism_tracker.ros.messages import stamp_of
+from ism_tracker.ros.messages import ImageReader, stamp_of
 from ism_tracker.settings.nodes import NodeSettings
 
 logger = logging.getLogger(__name__)
 
-QUEUE = 10
+QUEUE, SHORT_QUEUE = 10, 2
+CACHE_SIZE = 32
+MAX_BYTES = 64e6
+"""Of a subscription's queue, and of a cache. Either holds `SHORT_QUEUE` messages of any size."""
 SILENCE_SECONDS = 4.0
-COMPRESSED = "/compressed"
+RETRY_SECONDS = 2.0, 16.0
+"""The first and the longest wait before a silent publisher is tried through a new subscription."""
+COMPRESSED, COMPRESSED_DEPTH = "/compressed", "/compressedDepth"
+
+
+class _Terms(NamedTuple):
+    topic: str
+    kind: type
+    reliable: bool
+    latched: bool
+
+
+class _Reader:
+    """One subscription. The nodes of a process share that of an image topic.
+
+    It takes serialised messages. Fast DDS can leave an unreadable sample in a reader that has
+    replaced a killed one, and its ordinary `take` then tries that sample for ever, holding the GIL.
+    """
+
+    def __init__(self, node: Node, terms: _Terms) -> None:
+        self._node, self.terms = node, terms
+        self.inputs: list[Input] = []
+        self._images = ImageReader(terms.kind) if terms.kind in (Image, CompressedImage) else None
+        self._depth = QUEUE
+        self._subscriptions: dict[object, Any] = {}
+        self._tried, self._wait = time.monotonic(), RETRY_SECONDS[0]
+        self._subscribe()
+
+    def retry_if_silent(self) -> None:
+        """Add a second subscription beside a silent one. The first to hear anything stays."""
+        if time.monotonic() - self._tried > self._wait:
+            self._tried, self._wait = time.monotonic(), min(2 * self._wait, RETRY_SECONDS[1])
+            self.close(keep=next(iter(self._subscriptions)))
+            self._subscribe()
+
+    def expect(self) -> None:
+        """Count silence from now."""
+        self._tried, self._wait = time.monotonic(), RETRY_SECONDS[0]
+
+    def close(self, keep: object = None) -> None:
+        for token in self._subscriptions.keys() - {keep}:
+            self._node.destroy_subscription(self._subscriptions.pop(token))
+
+    def _subscribe(self) -> None:
+        topic, kind, reliable, latched = self.terms
+        qos, token = QoSProfile(depth=self._depth), object()
+        if not reliable:
+            qos.reliability = ReliabilityPolicy.BEST_EFFORT
+        if latched:
+            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+        events = SubscriptionEventCallbacks(
+            incompatible_qos=self._on_mismatch if self._images else None,
+            use_default_callbacks=False,
+        )
+        self._subscriptions[token] = self._node.create_subscription(
+            kind, topic, lambda data: self._take(token, data), qos, event_callbacks=events, raw=True
+        )
+
+    def _on_mismatch(self, _event: Any) -> None:
+        for each in self.inputs[:]:
+            each.on_mismatch()
+
+    def _take(self, token: object, data: bytes) -> None:
+        if not data or token not in self._subscriptions:
+            return
+        self.expect()
+        self.close(keep=token)
+        try:
+            read = self._images.read if self._images else self._deserialize
+            message = read(data)
+        except Exception as error:
+            logger.error("a message on %s is damaged: %r", self.terms.topic, error)
+            return
+        if self._depth > SHORT_QUEUE and len(data) * self._depth > MAX_BYTES:
+            self._depth = max(int(MAX_BYTES / len(data)), SHORT_QUEUE)
+            self.close()
+            self._subscribe()
+        for each in self.inputs[:]:
+            each.deliver(message)
+
+    def _deserialize(self, data: bytes) -> Any:
+        return deserialize_message(data, self.terms.kind)
+
+
+_image_readers: dict[_Terms, _Reader] = {}
 
 
 class Input:
@@ -31,8 +119,11 @@ class Input:
     most large images from a reliable publisher, so neither will do for both.
 
     Args:
+        kind: an `Image` arrives as an `ImageFrame`.
         essential: its silence is worth a warning.
+        steady: its publishers speak all the time, so silence may be a broken connection.
         latched: also take what was published before, if the publishers keep it.
+        compressed: the suffix under which the topic may also come as a `CompressedImage`.
 
     Attributes:
         wanted: says whether to be subscribed at all, as of the next `refresh`.
@@ -47,34 +138,49 @@ class Input:
         callback: Callable[[Any], None],
         *,
         essential: bool = False,
+        steady: bool = False,
         latched: bool = False,
+        compressed: str = "",
     ) -> None:
-        self._node, self._kind, self._callback = node, kind, callback
-        self._essential, self._latched = essential, latched
-        self._name = name
+        self._node, self._name, self._kind, self._callback = node, name, kind, callback
+        self._essential, self._steady, self._latched = essential, steady, latched
+        self._suffix = compressed
         self._topic: str = node.resolve_topic_name(name)
         self.wanted: Callable[[], bool] = lambda: True
         self.offered = 0
-        self._subscription: Any = None
-        self._terms: tuple[str, type, ReliabilityPolicy, DurabilityPolicy] | None = None
+        self._reader: _Reader | None = None
         self._settings = NodeSettings()
         self._content_until = math.inf
-        self._warned = False
+        self._heard = self._warned = self._ever_heard = False
+        self._offered_since = math.inf
 
     @property
     def source(self) -> str:
         """The topic that it is subscribed to; empty while it is not wanted."""
-        return self._terms[0] if self._terms else ""
+        return self._reader.terms.topic if self._reader else ""
 
     @property
     def silence(self) -> str:
         """What to tell the user if an essential topic has gone quiet; otherwise empty."""
-        if not self._essential or time.monotonic() < self._content_until:
+        if not self._essential or not self._reader:
             return ""
         topic = self.source
+        if time.monotonic() < self._content_until:
+            return "" if self._heard else f"waiting for the first message on {topic}"
         if self.offered:
             return f"no message on {topic} for some seconds, though it has a publisher"
         return f"no message on {topic}: nobody publishes it. Remap '{self._name}' if it is misnamed"
+
+    @property
+    def deaf_seconds(self) -> float:
+        """For how long a camera or an essential stream has had a publisher, if it never spoke."""
+        vital = self._steady and (self._essential or self._suffix == COMPRESSED)
+        deaf = vital and self.offered and not self._ever_heard
+        return max(time.monotonic() - self._offered_since, 0.0) if deaf else 0.0
+
+    def trust(self) -> None:
+        """Never suspect the connection, since the publisher is heard on another topic."""
+        self._ever_heard = True
 
     def has_publisher(self) -> bool:
         """Whether it is wanted, and has a publisher at this moment."""
@@ -85,93 +191,77 @@ class Input:
         self._settings = settings
         if not self.wanted():
             self._unsubscribe()
-            self.offered, self._content_until = 0, math.inf
+            self.offered, self._heard = 0, False
             return
-        if self._terms is None:
+        if self._reader is None:
             self._content_until = time.monotonic() + SILENCE_SECONDS
         topic, kind, publishers = self._look()
+        if not self.offered:
+            self._offered_since = time.monotonic()
         self.offered = len(publishers)
-        if publishers or self._terms is None or self._terms[:2] != (topic, kind):
-            self._subscribe(topic, kind, *self._policies([p.qos_profile for p in publishers]))
-        silence = self.silence
+        if publishers or self._reader is None or self._reader.terms[:2] != (topic, kind):
+            self._subscribe(_Terms(topic, kind, *self._policies(publishers)))
+        if self._steady and self._reader:
+            self._reader.retry_if_silent() if publishers else self._reader.expect()
+        silence = self.silence if time.monotonic() > self._content_until else ""
         if silence and not self._warned:
             logger.warning("%s", silence)
         self._warned = bool(silence)
 
+    def deliver(self, message: Any) -> None:
+        # A latched topic need only be said once.
+        self._content_until = math.inf if self._latched else time.monotonic() + SILENCE_SECONDS
+        self._heard = self._ever_heard = True
+        self._callback(message)
+
+    def on_mismatch(self) -> None:
+        """A best-effort publisher has come. Waiting for the next refresh would lose frames."""
+        if self._reader is not None and self._settings.reliability == "auto":
+            self._subscribe(self._reader.terms._replace(reliable=False))
+
     def _look(self) -> tuple[str, type, Sequence[Any]]:
         """The topic to read, its type and its publishers."""
-        return self._topic, self._kind, self._node.get_publishers_info_by_topic(self._topic)
+        if not self._suffix:
+            return self._topic, self._kind, self._node.get_publishers_info_by_topic(self._topic)
+        # The suffix goes on the resolved name, or a remapping would be lost.
+        raw, packed = self._topic, self._topic.removesuffix(self._suffix) + self._suffix
+        topics = {"auto": (raw, packed), "raw": (raw,), "compressed": (packed,)}
+        candidates = topics[self._settings.transport if self._suffix == COMPRESSED else "auto"]
+        for topic in candidates:
+            if publishers := self._node.get_publishers_info_by_topic(topic):
+                is_packed = publishers[0].topic_type.endswith("/CompressedImage")
+                return topic, CompressedImage if is_packed else Image, publishers
+        if self._reader is not None and self.source in candidates:
+            return self.source, self._reader.terms.kind, []
+        return candidates[0], CompressedImage if candidates[0] == packed else Image, []
 
-    def _policies(self, offers: Sequence[QoSProfile]) -> tuple[ReliabilityPolicy, DurabilityPolicy]:
+    def _policies(self, publishers: Sequence[Any]) -> tuple[bool, bool]:
+        """Whether to be reliable, and whether to be latched."""
+        offers = [each.qos_profile for each in publishers]
         reliable = {
             "auto": all(offer.reliability != ReliabilityPolicy.BEST_EFFORT for offer in offers),
             "reliable": True,
             "best_effort": False,
         }[self._settings.reliability]
-        kept = self._latched and {offer.durability for offer in offers} == {
-            DurabilityPolicy.TRANSIENT_LOCAL
-        }
-        return (
-            ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
-            DurabilityPolicy.TRANSIENT_LOCAL if kept else DurabilityPolicy.VOLATILE,
-        )
+        kept = {offer.durability for offer in offers} == {DurabilityPolicy.TRANSIENT_LOCAL}
+        return reliable, self._latched and kept
 
-    def _subscribe(
-        self, topic: str, kind: type, reliability: ReliabilityPolicy, durability: DurabilityPolicy
-    ) -> None:
-        if self._terms == (topic, kind, reliability, durability):
+    def _subscribe(self, terms: _Terms) -> None:
+        if self._reader is not None and self._reader.terms == terms:
             return
         self._unsubscribe()
-        self._terms = topic, kind, reliability, durability
-        events = SubscriptionEventCallbacks(
-            incompatible_qos=self._on_mismatch if self._essential else None,
-            use_default_callbacks=False,
-        )
-        qos = QoSProfile(depth=QUEUE, reliability=reliability, durability=durability)
-        self._subscription = self._node.create_subscription(
-            kind, topic, self._on_message, qos, event_callbacks=events
-        )
+        self._reader = _image_readers.get(terms) or _Reader(self._node, terms)
+        self._reader.inputs.append(self)
+        if self._suffix:
+            _image_readers[terms] = self._reader
 
     def _unsubscribe(self) -> None:
-        if self._subscription is not None:
-            self._node.destroy_subscription(self._subscription)
-        self._subscription = self._terms = None
-
-    def _on_mismatch(self, _event: Any) -> None:
-        """A best-effort publisher has come. Waiting for the next refresh would lose frames."""
-        if self._terms is not None and self._settings.reliability == "auto":
-            topic, kind, _, durability = self._terms
-            self._subscribe(topic, kind, ReliabilityPolicy.BEST_EFFORT, durability)
-
-    def _on_message(self, message: Any) -> None:
-        # A latched topic need only be said once.
-        self._content_until = math.inf if self._latched else time.monotonic() + SILENCE_SECONDS
-        self._callback(message)
-
-
-class CameraInput(Input):
-    """`image`, as `Image` or as `CompressedImage`, whichever is there."""
-
-    def __init__(
-        self, node: Node, callback: Callable[[Any], None], *, essential: bool = True
-    ) -> None:
-        super().__init__(node, "image", Image, callback, essential=essential)
-
-    def _look(self) -> tuple[str, type, Sequence[Any]]:
-        # The suffix goes on the resolved name, or a remapping would be lost.
-        raw, packed = self._topic, self._topic.removesuffix(COMPRESSED) + COMPRESSED
-        topics = {"auto": (raw, packed), "raw": (raw,), "compressed": (packed,)}
-        candidates = topics[self._settings.transport]
-        for topic in candidates:
-            if publishers := self._node.get_publishers_info_by_topic(topic):
-                is_packed = publishers[0].topic_type.endswith("/CompressedImage")
-                return topic, CompressedImage if is_packed else Image, publishers
-        if self._terms is not None and self._terms[0] in candidates:
-            return self._terms[0], self._terms[1], []
-        return candidates[0], CompressedImage if candidates[0] == packed else Image, []
-
-
-CACHE_SIZE = 32
+        reader, self._reader = self._reader, None
+        if reader is not None:
+            reader.inputs.remove(self)
+            if not reader.inputs:
+                reader.close()
+                _image_readers.pop(reader.terms, None)
 
 
 class MessageCache:
@@ -182,6 +272,10 @@ class MessageCache:
 
     def add(self, message: Any) -> None:
         self._messages.append((stamp_of(message), message))
+        sizes = [getattr(each, "nbytes", 0) for _, each in self._messages]
+        while len(sizes) > SHORT_QUEUE and sum(sizes) > MAX_BYTES:
+            self._messages.popleft()
+            del sizes[0]
 
     @property
     def newest(self) -> Any:

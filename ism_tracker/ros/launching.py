@@ -1,91 +1,212 @@
 """What the launch files share. It keeps to the documented `launch` API of Humble and Jazzy."""
 
+import json
 import os
 import posixpath
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ament_index_python.packages import get_package_share_directory
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
-from launch.launch_description_sources import PythonLaunchDescriptionSource
-from launch.substitutions import LaunchConfiguration
+from ament_index_python.packages import PackageNotFoundError, get_package_share_directory
+from launch.actions import (
+    DeclareLaunchArgument,
+    GroupAction,
+    LogInfo,
+    OpaqueFunction,
+    RegisterEventHandler,
+    Shutdown,
+)
+from launch.event_handlers import OnProcessExit
+from launch_ros.actions import Node
 
-PACKAGE = "ism_tracker"
+from ism_tracker.ros.launch_arguments import PACKAGE, SETTINGS, Arguments
+from ism_tracker.settings.declaration import Declaration, unknown_name
+from launch import LaunchDescription  # type: ignore[attr-defined]
+
+ONE_PROCESS = False
+"""The default of `one_process`. `benchmarks/ros_processes.py` compares the two."""
+
 SHARE = Path(get_package_share_directory(PACKAGE))
-SWITCH = ["true", "false"]
-
-_COMMON = {
-    "model": ("", "The model file. Without one the teacher starts too, and waits for an example."),
-    "image": ("image_raw", "The camera's Image or CompressedImage topic."),
-    "namespace": ("", "Namespace of the nodes, and so of their topics."),
-    "rviz": ("auto", "Start RViz; auto does so if there is a display."),
-    "params_file": (str(SHARE / "config" / "nodes.yaml"), "ROS parameter file for the nodes."),
-    "nodes": (
-        "detector tracker viewer",
-        "Which of detector, tracker, viewer, follower and teacher to start, with spaces between.",
-    ),
-    "min_size": ("", "Smallest object searched for, in pixels; empty takes the parameter file's."),
-    "min_score": ("", "Lowest score of a detection; empty takes the parameter file's."),
-    "label": ("", "The kind of object that the follower looks for from the start."),
-    "depth": ("depth", "A depth image aligned with the camera's, for 3D positions."),
-    "camera_info": ("", "The camera's calibration topic; empty takes the one beside the image."),
-    "use_sim_time": ("false", "Take the time from /clock."),
+_USERS_TRANSPORTS = {
+    "FASTRTPS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_BUILTIN_TRANSPORTS",
 }
-_CHOICES = {"rviz": ["auto", *SWITCH], "use_sim_time": SWITCH}
+_COMMON = [
+    Declaration("model", "", "The model file. Without one: the latest teaching, and the teacher."),
+    Declaration("image", "image_raw", "The camera's Image or CompressedImage topic."),
+    Declaration("namespace", "", "Namespace of the nodes, and so of their topics."),
+    Declaration("rviz", "auto", "Start RViz: true, false, or auto for if there is a display."),
+    Declaration("params_file", str(SHARE / "config" / "nodes.yaml"), "ROS parameter file."),
+    Declaration(
+        "nodes",
+        "detector tracker viewer",
+        f"Which of {', '.join(SETTINGS)} to start, with spaces between.",
+    ),
+    Declaration(
+        "one_process", ONE_PROCESS, "Run them in one process, which reads each frame once."
+    ),
+    Declaration("depth", "depth", "A depth image aligned with the camera's, for 3D positions."),
+    Declaration(
+        "camera_info", "", "The calibration's topic; empty takes the one beside the image."
+    ),
+    Declaration("use_sim_time", False, "Take the time from /clock."),
+]
 
 
-def argument(name: str, default: str, description: str, choices: list[str] | None = None) -> Any:
-    """One launch argument."""
-    limited = {"choices": choices} if choices else {}
-    return DeclareLaunchArgument(name, default_value=default, description=description, **limited)
+def description(
+    file: str,
+    start: Callable[[Arguments], list[Any]],
+    own: Sequence[Declaration] = (),
+    **defaults: Any,
+) -> LaunchDescription:
+    """A launch file: its own arguments, the common ones with some other defaults, and all settings.
 
+    They are declared in a scope, so that no default of ours reaches a file that is included later.
+    """
+    common = [replace(each, default=defaults.get(each.name, each.default)) for each in _COMMON]
+    declared = [*own, *common]
+    texts = {
+        each.name: ("", f"{each.help} (Default: {json.dumps(each.default)})")
+        for settings in SETTINGS.values()
+        for each in settings.values()
+    }
+    shown = {each.name: (_text(each.default), each.help) for each in declared}
+    shown |= {name: pair for name, pair in texts.items() if name not in shown}
 
-def common_arguments(**defaults: str) -> list[Any]:
-    """The arguments of `pipeline.launch.py`, some with other defaults."""
-    return [
-        argument(name, defaults.get(name, default), description, _CHOICES.get(name))
-        for name, (default, description) in _COMMON.items()
+    def begin(context: Any) -> list[Any]:
+        arguments = Arguments(context.launch_configurations, declared, file)
+        actions = start(arguments)
+        return [*(LogInfo(msg=note) for note in arguments.notes), *actions]
+
+    declarations = [
+        DeclareLaunchArgument(name, default_value=default, description=meaning)
+        for name, (default, meaning) in shown.items()
     ]
+    return LaunchDescription([GroupAction([*declarations, OpaqueFunction(function=begin)])])
 
 
-def value(context: Any, name: str) -> str:
-    """What an argument is set to."""
-    return LaunchConfiguration(name).perform(context)
+def pipeline(
+    arguments: Arguments, image: str = "", nodes: str = "", frame: str = "", **defaults: Any
+) -> list[Any]:
+    """The nodes and RViz.
+
+    Args:
+        image, nodes: in place of those arguments.
+        frame: the images' frame, if it is known.
+        defaults: for settings that the user leaves alone.
+    """
+    names = list(dict.fromkeys((nodes or arguments["nodes"]).split()))
+    for name in set(names) - SETTINGS.keys():
+        raise unknown_name("node", name, SETTINGS)
+    settings = {name: arguments.settings(name) for name in names}
+    # Beside a tracker, the follower finds labels in its tracks and needs no model of its own.
+    for name in {"detector", "follower" * ("tracker" not in names)} & set(names):
+        if arguments.model and "model" not in arguments.prefixed(name):
+            settings[name]["model"] = arguments.model
+    if "detector" in names and not arguments.model:
+        settings["teacher"] = arguments.settings("teacher")
+    for name, values in settings.items():
+        values |= {key: defaults[key] for key in (defaults.keys() & SETTINGS[name]) - values.keys()}
+    arguments.note_unused(list(settings))
+    image = image or arguments["image"]
+    remappings = [
+        ("image", image),
+        ("depth", arguments["depth"]),
+        ("camera_info", camera_info_topic(arguments, image)),
+    ]
+    groups = [settings] if arguments["one_process"] else [dict([each]) for each in settings.items()]
+    actions = [_process(arguments, group, remappings) for group in groups if group]
+    targets = (values.get("target_frame") for values in settings.values())
+    return actions + _rviz(arguments, next(filter(None, targets), frame))
 
 
-def existing_path(context: Any, name: str) -> str:
-    """An argument that names a file, made absolute. The shell leaves `~` alone after `:=`."""
-    path = Path(value(context, name)).expanduser()
-    if not value(context, name) or not path.exists():
-        raise RuntimeError(f"{name}:={value(context, name)} does not name a file")
-    return str(path.absolute())
+def source(arguments: Arguments, name: str, image: str, settings: dict[str, Any]) -> list[Any]:
+    """The player or the replay. Its end is that of the launch, and so is its failure."""
+
+    def on_exit(event: Any, _context: Any) -> None:
+        if event.returncode > 0:
+            raise RuntimeError(f"the {name} failed: its last line says why")
+
+    node = Node(
+        package=PACKAGE,
+        executable=name,
+        name=name,
+        namespace=arguments["namespace"],
+        arguments=["--overrides", _json({name: settings})],
+        remappings=[("image", image)],
+        additional_env=image_sender_environment(),
+        output="screen",
+        on_exit=Shutdown(),
+    )
+    return [RegisterEventHandler(OnProcessExit(target_action=node, on_exit=on_exit)), node]
 
 
-def raw_topic(context: Any) -> str:
-    """Where the camera publishes, also when the nodes read its compressed topic."""
-    return value(context, "image").removesuffix("/compressed")
-
-
-def camera_info_topic(context: Any) -> str:
+def camera_info_topic(arguments: Arguments, image: str) -> str:
     """The given one, or the one that ROS puts beside the image."""
-    folder = posixpath.dirname(raw_topic(context))
-    return value(context, "camera_info") or posixpath.join(folder, "camera_info")
+    folder = posixpath.dirname(image.removesuffix("/compressed"))
+    return arguments["camera_info"] or posixpath.join(folder, "camera_info")
 
 
-def pipeline(context: Any, **overrides: str) -> Any:
-    """`pipeline.launch.py`, with the common arguments as they were given."""
-    given = {name: value(context, name) for name in _COMMON} | overrides
-    source = PythonLaunchDescriptionSource(str(SHARE / "launch" / "pipeline.launch.py"))
-    return IncludeLaunchDescription(source, launch_arguments=list(given.items()))
-
-
-def listeners(context: Any) -> str:
+def listeners(arguments: Arguments) -> str:
     """The started nodes that must not miss a first frame. The viewer listens only when watched."""
-    return " ".join(name for name in value(context, "nodes").split() if name != "viewer")
+    return " ".join(name for name in arguments["nodes"].split() if name != "viewer")
 
 
 def image_sender_environment() -> dict[str, str]:
-    """Room for whole images in Fast DDS's shared memory, unless the user has a profile."""
-    if {"FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"} & set(os.environ):
+    """Room for whole images in Fast DDS's shared memory, unless the user has chosen transports."""
+    if _USERS_TRANSPORTS & set(os.environ) or Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
         return {}
     return {"FASTRTPS_DEFAULT_PROFILES_FILE": str(SHARE / "config" / "fastdds_images.xml")}
+
+
+def _process(arguments: Arguments, settings: dict[str, Any], remappings: list[Any]) -> Node:
+    """One node, or several. ROS would read text such as 1e3 as a number, so settings go as JSON."""
+    alone = next(iter(settings)) if len(settings) == 1 else None
+    return Node(
+        package=PACKAGE,
+        executable=alone or "pipeline",
+        name=alone,
+        namespace=arguments["namespace"],
+        arguments=[*(() if alone else settings), "--overrides", _json(settings)],
+        parameters=[arguments.path("params_file"), *_clock(arguments)],
+        remappings=remappings,
+        additional_env=image_sender_environment() if "viewer" in settings else {},
+        output="screen",
+        respawn=True,
+        respawn_delay=1.0,
+    )
+
+
+def _rviz(arguments: Arguments, frame: str) -> list[Node]:
+    if arguments["rviz"].lower() == "auto":
+        try:
+            get_package_share_directory("rviz2")
+        except PackageNotFoundError:
+            return []
+        wanted = bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    else:
+        wanted = arguments.checked(Declaration("rviz", False, ""), arguments["rviz"])
+    node = Node(
+        package="rviz2",
+        executable="rviz2",
+        name="rviz",
+        namespace=arguments["namespace"],
+        arguments=["-d", str(SHARE / "config" / "tracks.rviz"), *(["-f", frame] if frame else [])],
+        parameters=_clock(arguments),
+    )
+    return [node] if wanted else []
+
+
+def _clock(arguments: Arguments) -> list[dict[str, bool]]:
+    """False is left unsaid, so that a bring-up's own choice holds."""
+    return [{"use_sim_time": True}] if arguments["use_sim_time"] else []
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))

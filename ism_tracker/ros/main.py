@@ -1,6 +1,8 @@
-"""Starts and ends a node. Nothing heavy is imported until signals and threads are settled."""
+"""Starts and ends nodes. Nothing heavy is imported until signals and threads are settled."""
 
+import argparse
 import contextlib
+import json
 import os
 import signal
 import sys
@@ -9,13 +11,15 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import NoReturn
 
+from ism_tracker.settings.nodes import STAGES
 from ism_tracker.types.errors import IsmError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LARGEST_FRAME = 8 << 20
 
 
-def _run(name: str) -> NoReturn:
+def _run(*names: str) -> NoReturn:
+    """Run some nodes in this process; with no names, those that the command line gives."""
     spinning = False
 
     def on_signal(*_: object) -> None:
@@ -31,32 +35,57 @@ def _run(name: str) -> NoReturn:
     # glibc returns large blocks to the kernel until it has seen a larger one freed. Every frame
     # would cost hundreds of page faults.
     bytes(_LARGEST_FRAME)
+    # colcon's script names pip's packages here, and pkg_resources would demand them of apt.
+    vars(sys.modules["__main__"]).pop("__requires__", None)
+    options = _options(names)
     if find_spec("rclpy") is None:
-        sys.exit(f"{name} is a ROS 2 node: source the ROS setup file first, or use ism-tracker")
+        sys.exit("this is a ROS 2 node: source the ROS setup file first, or use ism-tracker")
 
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
 
     rclpy.init()
     executor = SingleThreadedExecutor()
-    try:
-        node = getattr(import_module(f"ism_tracker.ros.nodes.{name}"), f"{name.title()}Node")()
-    except (IsmError, OSError) as error:
-        _exit(f"{name}: {error}")
-    executor.add_node(node)
+    nodes = []
+    for name in dict.fromkeys(options.nodes):
+        kind = getattr(import_module(f"ism_tracker.ros.nodes.{name}"), f"{name.title()}Node")
+        try:
+            nodes.append(kind(options.overrides.get(name, {})))
+        except (IsmError, OSError) as error:
+            _exit(f"{name}: {error}")
+    for node in nodes:
+        executor.add_node(node)
+        node.feed_watchdog()
     spinning = True
     try:
         # Not `spin_until_future_complete`, which keeps a callback for each message that it takes.
-        while node.outcome is None and rclpy.ok():
+        while rclpy.ok() and all(node.outcome is None for node in nodes):
             executor.spin_once()
     except Exception:
         # A signal ends the context under whichever call was using it.
         if rclpy.ok():
             raise
+    failures = [f"{node.get_name()}: {node.outcome}" for node in nodes if node.outcome]
     with contextlib.suppress(Exception):
-        node.destroy_node()
+        for node in nodes:
+            node.destroy_node()
         rclpy.try_shutdown()
-    _exit(f"{name}: {node.outcome}" if node.outcome else "")
+    _exit("; ".join(failures))
+
+
+def _options(names: tuple[str, ...]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser()
+    parser.set_defaults(nodes=names)
+    if not names:
+        parser.add_argument("nodes", nargs="+", choices=list(STAGES), help="The nodes to run.")
+    parser.add_argument(
+        "--overrides",
+        type=json.loads,
+        default={},
+        help="Parameters by node, as JSON, in which text such as 1e3 stays text.",
+    )
+    words = [*sys.argv[1:], "--ros-args"]
+    return parser.parse_known_args(words[: words.index("--ros-args")])[0]
 
 
 def _exit(complaint: str = "") -> NoReturn:
@@ -68,6 +97,7 @@ def _exit(complaint: str = "") -> NoReturn:
 
 detector = partial(_run, "detector")
 follower = partial(_run, "follower")
+pipeline = _run
 player = partial(_run, "player")
 replay = partial(_run, "replay")
 teacher = partial(_run, "teacher")

@@ -2,18 +2,23 @@
 
 import array
 import math
+import struct
+import threading
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CompressedImage, PointCloud2, PointField
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D, Detection2DArray, LabelInfo, ObjectHypothesisWithPose
 
-from ism_tracker.io.image_messages import decode_compressed, decode_image
+from ism_tracker.io.image_messages import ImageDecoder, decode_depth
 from ism_tracker.types import boxes
 from ism_tracker.types.arrays import Array, Image
 from ism_tracker.types.boxes import Box
@@ -25,8 +30,9 @@ SECOND = 1_000_000_000
 
 
 def stamp_of(message: Any) -> int:
-    """A message's stamp in nanoseconds, which compare exactly."""
-    return message.header.stamp.sec * SECOND + message.header.stamp.nanosec
+    """A message's or a header's stamp in nanoseconds, which compare exactly."""
+    stamp = getattr(message, "header", message).stamp
+    return stamp.sec * SECOND + stamp.nanosec
 
 
 def as_bytes(values: Array) -> "array.array[int]":
@@ -38,9 +44,76 @@ def as_bytes(values: Array) -> "array.array[int]":
 
 def pixels_of(message: Any) -> Image:
     """An `Image` or a `CompressedImage` as BGR. It may share the message's memory."""
-    if isinstance(message, CompressedImage):
-        return decode_compressed(message)
-    return decode_image(message)
+    return ImageDecoder()(message)
+
+
+class ImageFrame:
+    """An image message that is decoded once, when it is first needed, by whichever thread.
+
+    Attributes:
+        nbytes: the memory that it holds at present.
+    """
+
+    def __init__(self, message: Any, decode: Callable[[Any], Image]) -> None:
+        self.header, self.nbytes = message.header, len(message.data)
+        self.message, self._decode = message, decode
+        self._decoded: Array | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def pixels(self) -> Image:
+        """BGR, shared with other nodes: copy it before drawing on it."""
+        return self._once(self._decode)
+
+    @property
+    def metres(self) -> Array:
+        """(height, width) depth, with NaN where there is no reading."""
+        return self._once(decode_depth)
+
+    def _once(self, decode: Callable[[Any], Array]) -> Array:
+        with self._lock:
+            if self._decoded is None:
+                self._decoded = decode(self.message)
+                self.message, self.nbytes = None, self._decoded.nbytes
+            return self._decoded
+
+
+class ImageReader:
+    """Makes an `ImageFrame` of each serialised message of one topic."""
+
+    def __init__(self, kind: type) -> None:
+        self._kind = kind
+        self._decode = ImageDecoder()  # It keeps the brightness of 16-bit frames steady.
+
+    def read(self, data: bytes) -> ImageFrame:
+        if self._kind is CompressedImage:
+            return ImageFrame(deserialize_message(data, CompressedImage), self._decode)
+        return ImageFrame(_image_in(data), self._decode)
+
+
+def _image_in(data: bytes) -> SimpleNamespace:
+    """The fields of a serialised `Image`. rclpy would copy the pixels twice more."""
+    order, offset = "<" if data[1] & 1 else ">", 4
+
+    def numbers(layout: str) -> tuple[int, ...]:
+        nonlocal offset
+        start = offset + -offset % struct.calcsize(layout[0])
+        offset = start + struct.calcsize(order + layout)
+        return struct.unpack_from(order + layout, data, start)
+
+    def sequence() -> memoryview:
+        nonlocal offset
+        (length,) = numbers("I")
+        offset += length
+        return memoryview(data)[offset - length : offset]
+
+    image = SimpleNamespace(header=Header())
+    image.header.stamp.sec, image.header.stamp.nanosec = numbers("iI")
+    image.header.frame_id = str(sequence()[:-1], "utf-8")
+    image.height, image.width = numbers("II")
+    image.encoding = str(sequence()[:-1], "utf-8")
+    (image.is_bigendian,), (image.step,), image.data = numbers("B"), numbers("I"), sequence()
+    return image
 
 
 def image_message(header: Header, pixels: Array) -> ImageMessage:
@@ -117,11 +190,15 @@ def detection_of(message: Detection2D) -> Detection:
     return Detection(box_of(message), score, label or "object", angle=message.bbox.center.theta)
 
 
+def number_of(identity: str) -> int:
+    """A track's ID. One that is not a number is turned into one."""
+    return int(identity) if identity.isdecimal() else zlib.crc32(identity.encode())
+
+
 def track_of(message: Detection2D) -> Track:
-    """Any tracker's box. An ID that is not a number is turned into one."""
-    number = int(message.id) if message.id.isdecimal() else zlib.crc32(message.id.encode())
+    """Any tracker's box."""
     found = detection_of(message)
-    return Track(number, found.box, found.score, found.label, angle=found.angle)
+    return Track(number_of(message.id), found.box, found.score, found.label, angle=found.angle)
 
 
 def labels_of(message: LabelInfo) -> list[str]:
@@ -141,11 +218,16 @@ CONFIDENT_BOX, WEAK_BOX = -1, -2
 class _Table:
     """Rows of one layout, to a message and back."""
 
-    def __init__(self, name: str, columns: list[tuple[str, str]]) -> None:
+    def __init__(self, name: str, columns: list[Any]) -> None:
         self._name = name
         self.dtype = np.dtype(_BOX + columns)
         self._fields = [
-            PointField(name=column, offset=offset, datatype=_TYPES[kind.str], count=1)
+            PointField(
+                name=column,
+                offset=offset,
+                datatype=_TYPES[kind.base.str],
+                count=math.prod(kind.shape),
+            )
             for column, (kind, offset, *_) in (self.dtype.fields or {}).items()
         ]
 
@@ -192,7 +274,8 @@ def evidence_message(
     rows = np.zeros(sum(counts) + len(counts), _EVIDENCE.dtype)
     head = 0
     for index, (found, count) in enumerate(zip(detections, counts, strict=True)):
-        shared = found.evidence.codebook if found.evidence else 0, index, labels.index(found.label)
+        codebook = 0 if found.evidence is None else found.evidence.codebook
+        shared = codebook, index, labels.index(found.label)
         kind = CONFIDENT_BOX if found.confident else WEAK_BOX
         rows[head] = *_centred(found), found.score, kind, *shared
         if found.evidence:
@@ -215,12 +298,34 @@ def evidence_of(message: PointCloud2, labels: Sequence[str] = ()) -> list[Detect
         x, y, _, width, height, angle, score, kind, codebook, _, label = rows[head].item()
         parts = slice(head + 1, end)
         evidence = Evidence(entries[parts], points[parts], weights[parts], codebook)
+        known = evidence if codebook or evidence else None
         name = labels[label] if label < len(labels) else ""
         box = _cornered(x, y, width, height)
-        detections.append(
-            Detection(box, score, name, evidence or None, kind == CONFIDENT_BOX, angle)
-        )
+        detections.append(Detection(box, score, name, known, kind == CONFIDENT_BOX, angle))
     return detections
+
+
+def embeddings_message(header: Header, detections: Sequence[Detection]) -> PointCloud2:
+    """A row for each detection that has an embedding, with its index in the evidence."""
+    rows: list[Any] = [
+        (*_centred(found), index, found.embedding)
+        for index, found in enumerate(detections)
+        if found.embedding is not None
+    ]
+    table = _embeddings_table(len(rows[0][-1]) if rows else 1)
+    return table.message(header, np.array(rows, table.dtype))
+
+
+def with_embeddings(detections: Sequence[Detection], message: PointCloud2) -> list[Detection]:
+    """The detections of an evidence table, with the embeddings of the same stamp."""
+    rows = _embeddings_table(message.fields[-1].count if message.fields else 1).rows(message)
+    vectors = dict(zip(rows["detection"].tolist(), rows["embedding"].copy(), strict=True))
+    return [replace(found, embedding=vectors.get(index)) for index, found in enumerate(detections)]
+
+
+@lru_cache(4)
+def _embeddings_table(length: int) -> _Table:
+    return _Table("a table of embeddings", [("detection", "<u4"), ("embedding", "<f4", (length,))])
 
 
 def with_evidence(published: Sequence[Detection], table: Sequence[Detection]) -> list[Detection]:
@@ -234,7 +339,8 @@ def with_evidence(published: Sequence[Detection], table: Sequence[Detection]) ->
     )
     joined = list(published)
     for row, column in zip(*np.nonzero(overlap > 0.999), strict=True):
-        joined[row] = replace(published[row], evidence=confident[column].evidence, confident=True)
+        own, twin = published[row], confident[column]
+        joined[row] = replace(own, evidence=twin.evidence, embedding=twin.embedding, confident=True)
     return joined + [found for found in table if not found.confident and found.label]
 
 

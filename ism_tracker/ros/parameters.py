@@ -16,8 +16,8 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 import ism_tracker
-from ism_tracker.settings.declaration import Declaration, Group, Settings
-from ism_tracker.settings.nodes import DEMO_MODEL
+from ism_tracker.settings.declaration import Declaration, Group, Settings, unknown_name
+from ism_tracker.settings.nodes import DEMO_MODEL, ROS_PARAMETERS
 from ism_tracker.types.errors import IsmError, SettingError
 
 
@@ -29,6 +29,11 @@ class NodeParameters:
 
     def __getitem__(self, group: type[Group]) -> Group:
         return cast(Group, self._groups[group])
+
+    def value(self, name: str, default: Any) -> Any:
+        """A setting by its name, whichever group has it."""
+        groups = self._groups.values()
+        return next((getattr(group, name) for group in groups if hasattr(group, name)), default)
 
     def changed(self, values: Mapping[str, Any]) -> "NodeParameters":
         """A copy with other values. Names of no group, such as `use_sim_time`, are passed over."""
@@ -42,16 +47,20 @@ class NodeParameters:
 
 def declare(node: Node, groups: Sequence[type[Settings]], *, live: bool) -> NodeParameters:
     """Declare each setting as a parameter, and give the values that the node starts with."""
+    declarations = {each.name: each for group in groups for each in group.declarations()}
     values = {}
-    for group in groups:
-        for declared in group.declarations():
-            descriptor = _descriptor(declared, live)
-            try:
-                parameter = node.declare_parameter(declared.name, declared.default, descriptor)
-            except ParameterException as error:
-                raise SettingError(str(error.args[0])) from error
-            values[declared.name] = parameter.value
-    return NodeParameters([group() for group in groups]).changed(values)
+    for name, declared in declarations.items():
+        try:
+            parameter = node.declare_parameter(name, declared.default, _descriptor(declared, live))
+        except ParameterException as error:
+            raise SettingError(str(error.args[0])) from error
+        values[name] = parameter.value
+    params = NodeParameters([group() for group in groups]).changed(values)
+    # ROS passes over a value for a parameter that nobody declares, without a word.
+    for name in node._parameter_overrides:
+        if name not in values and name.partition(".")[0] not in ROS_PARAMETERS:
+            logger.warning("passed over: %s", unknown_name("parameter", name, values))
+    return params
 
 
 def on_change(node: Node, change: Callable[[dict[str, Any]], None]) -> None:
@@ -87,10 +96,12 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+NO_MODEL = "there is no model: set the parameter 'model', or show the teacher node an example"
+
 
 def location_of(name: str) -> str:
     """A model's name as any process on this machine would understand it."""
-    return name if name == DEMO_MODEL else str(Path(name).expanduser().absolute())
+    return name if name in (DEMO_MODEL, "") else str(Path(name).expanduser().absolute())
 
 
 def load_model(name: str) -> "Model":

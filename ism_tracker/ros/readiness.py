@@ -4,11 +4,12 @@ import logging
 import time
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.node import Node
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.qos import ReliabilityPolicy
 
+from ism_tracker.ros.base import BaseNode
 from ism_tracker.ros.inputs import COMPRESSED, QUEUE
+from ism_tracker.ros.parameters import NO_MODEL
 from ism_tracker.ros.stage import PUBLISHERS, SUBSCRIBERS
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ class ReadinessGate:
     must also report as many connections as can be seen from here.
     """
 
-    def __init__(self, node: Node, names: str) -> None:
+    def __init__(self, node: BaseNode, names: str) -> None:
         self._node, self._names = node, set(names.split())
         self._image = node.resolve_topic_name("image")
         self._results = [node.resolve_topic_name(t) for t in ("detections", "tracks", "followed")]
@@ -40,9 +41,22 @@ class ReadinessGate:
         self._last_absence = self._last_gap = self._last_hint = time.monotonic()
 
     def is_open(self) -> bool:
-        """Ask this every `POLL_SECONDS`, until it is true."""
+        """Ask every `POLL_SECONDS`, until it is true. An awaited node's fault ends this one."""
         now = time.monotonic()
-        present = self._listeners(self._image) | self._listeners(self._image + COMPRESSED)
+        for name in self._names & self._reports.keys():
+            status = self._reports[name]
+            if status.level == DiagnosticStatus.ERROR and status.message != NO_MODEL:
+                self._node.outcome = f"the {name} cannot work: {status.message}"
+                return False
+        images = self._image, self._image + COMPRESSED
+        present = {name for topic in images for name in self._listeners(topic)}
+        # The nodes of one process share a subscription, so the others are known by their reports.
+        keys = {f"{PUBLISHERS} {topic}" for topic in images}
+        present |= {
+            name
+            for name, status in self._reports.items()
+            if present and any(pair.key in keys and pair.value != "0" for pair in status.values)
+        }
         recording = any(RECORDER in self._listeners(topic) for topic in self._results)
         missing = self._names - present - ({RECORDER} if recording else set())
         if missing or not present:
@@ -62,12 +76,15 @@ class ReadinessGate:
         return True
 
     def _on_report(self, report: DiagnosticArray) -> None:
-        self._reports |= {status.name: status.values for status in report.status}
+        for status in report.status:
+            namespace, _, name = status.name.rpartition("/")
+            if namespace == self._node.get_namespace().rstrip("/") and name in REPORTING:
+                self._reports[name] = status
 
     def _is_connected(self, name: str) -> bool:
-        values = self._reports.get(f"{self._node.get_namespace().rstrip('/')}/{name}")
+        values = self._reports[name].values if name in self._reports else ()
         count = {PUBLISHERS: self._node.count_publishers, SUBSCRIBERS: self._node.count_subscribers}
-        ends = [(*pair.key.split(" "), pair.value) for pair in values or () if " /" in pair.key]
+        ends = [(*pair.key.split(" "), pair.value) for pair in values if " /" in pair.key]
         return bool(ends) and all(int(known) >= count[end](topic) for end, topic, known in ends)
 
     def _listeners(self, topic: str) -> set[str]:

@@ -5,15 +5,27 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from vision_msgs.msg import Detection2D, Detection2DArray
+from vision_msgs.msg import Detection2D, Detection2DArray, LabelInfo
 
 from ism_tracker.ros.inputs import MessageCache
-from ism_tracker.ros.messages import best_guess, box_of, detection_of, has_box, pixels_of, stamp_of
+from ism_tracker.ros.messages import (
+    SECOND,
+    ImageFrame,
+    best_guess,
+    box_of,
+    detection_of,
+    has_box,
+    labels_of,
+    stamp_of,
+)
 from ism_tracker.ros.stage import Stage
 from ism_tracker.types.arrays import Image
 from ism_tracker.types.boxes import Box
 
 logger = logging.getLogger(__name__)
+
+TRACKS_TOLERANCE = SECOND // 4
+"""Few large frames are cached, so the tracks' own may be gone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +39,21 @@ class Selection:
 
 
 class Selector:
-    """Listens to the camera and to `tracks`, and keeps enough of both to look back."""
+    """Listens to the camera, `tracks` and `label_info`, and keeps enough to look back.
 
-    def __init__(self, node: Stage, on_image: Callable[[Any], None]) -> None:
+    Attributes:
+        labels: the detector's, or None until it has said which.
+    """
+
+    def __init__(self, node: Stage, on_image: Callable[[ImageFrame], None]) -> None:
         self._frames, self._tracks = MessageCache(), MessageCache()
         self._on_image = on_image
-        node.listen("tracks", Detection2DArray, self._tracks.add)
+        self.labels: list[str] | None = None
+        node.listen("label_info", LabelInfo, self._on_labels, latched=True)
+        node.listen("tracks", Detection2DArray, self._tracks.add, steady=True)
         node.watch(self._keep)
 
-    def find(self, request: Detection2D, present: Any) -> Selection | None:
+    def find(self, request: Detection2D, present: ImageFrame) -> Selection | None:
         """What a request with a box or a track's ID means; None while that track is not in view.
 
         `present` is the frame that is being answered.
@@ -51,15 +69,25 @@ class Selector:
                 return None
         frame = frame or present
         label = best_guess(request)[0] or detection_of(found).label
-        since = map(pixels_of, self._frames.between(frame, present))
-        return Selection(pixels_of(frame), box_of(found), label, since)
+        since = (each.pixels for each in self._frames.between(frame, present))
+        return Selection(frame.pixels, box_of(found), label, since)
 
     def tracked_frame(self) -> tuple[list[Detection2D], Any]:
-        """The latest tracks and their frame; no tracks unless that frame is still at hand."""
+        """The latest tracks and their frame; no tracks unless it, or one like it, is at hand."""
         message = self._tracks.newest
-        frame = message and self._frames.at(stamp_of(message))
+        frame = message and self._frames.at(stamp_of(message), TRACKS_TOLERANCE)
         return (message.detections, frame) if frame else ([], None)
 
-    def _keep(self, message: Any) -> None:
-        self._frames.add(message)
-        self._on_image(message)
+    def _on_labels(self, message: LabelInfo) -> None:
+        self.labels = labels_of(message)
+
+    def _keep(self, frame: ImageFrame) -> None:
+        self._frames.add(frame)
+        self._on_image(frame)
+
+
+def described(request: Detection2D) -> str:
+    """What a request points at, in words."""
+    if has_box(request):
+        return "the box {:.0f},{:.0f},{:.0f},{:.0f}".format(*box_of(request))
+    return f"track {request.id}" if request.id else f"any {best_guess(request)[0]}"

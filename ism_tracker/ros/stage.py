@@ -1,21 +1,26 @@
 """What the nodes that answer a camera have in common: a worker, services and diagnostics."""
 
+import faulthandler
 import logging
+import math
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import cv2
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from sensor_msgs.msg import Image
+from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 from threadpoolctl import threadpool_limits  # scikit-learn brings it.
 
 from ism_tracker.ros import parameters
 from ism_tracker.ros.base import THROTTLE_SECONDS, BaseNode
-from ism_tracker.ros.inputs import CameraInput, Input
+from ism_tracker.ros.inputs import COMPRESSED, SILENCE_SECONDS, Input
+from ism_tracker.ros.state import DeafnessRecovery
 from ism_tracker.settings.nodes import NodeSettings
 from ism_tracker.types.errors import IsmError
 
@@ -23,14 +28,25 @@ Job = Callable[[], None]
 
 
 class Worker:
-    """One thread that runs every submitted job in turn, and of the frames only the latest."""
+    """One thread that runs every submitted job in turn, and of the frames only the latest.
+
+    Attributes:
+        slowest: the seconds that its longest frame took.
+    """
 
     def __init__(self, run: Callable[[Job], object]) -> None:
         self._run = run
         self._jobs: deque[Job] = deque()
         self._frame: Job | None = None
         self._changed = threading.Condition()
+        self._began = math.inf
+        self.slowest = 0.0
         threading.Thread(target=self._work, daemon=True).start()
+
+    @property
+    def busy_seconds(self) -> float:
+        """How long the present job has run."""
+        return max(time.monotonic() - self._began, 0.0)
 
     def offer(self, frame: Job) -> bool:
         """Make this the next frame. True if it pushed out one that was still waiting."""
@@ -47,16 +63,21 @@ class Worker:
 
     def _work(self) -> None:
         while True:
-            self._run(self._next())
+            job, is_frame = self._next()
+            self._began = time.monotonic()
+            self._run(job)
+            self.slowest = max(self.slowest, self.busy_seconds * is_frame)
+            self._began = math.inf
+            del job  # It holds a frame.
 
-    def _next(self) -> Job:
+    def _next(self) -> tuple[Job, bool]:
         with self._changed:
             self._changed.wait_for(lambda: self._jobs or self._frame)
             if self._jobs:
-                return self._jobs.popleft()
+                return self._jobs.popleft(), False
             job, self._frame = self._frame, None
             assert job is not None
-            return job
+            return job, True
 
 
 PUBLISHERS, SUBSCRIBERS = "publishers", "subscribers"
@@ -68,13 +89,13 @@ class FrameStatistics:
 
     def __init__(self) -> None:
         self.dropped = 0
-        self._answered = 0
+        self.answered_frames = 0
         self._delays: list[float] = []
         self._since = time.monotonic()
 
     def answered(self, arrival: float) -> None:
         """Note the answer to a frame that arrived at that `time.monotonic()`."""
-        self._answered += 1
+        self.answered_frames += 1
         self._delays.append(time.monotonic() - arrival)
 
     def read(self) -> dict[str, object]:
@@ -85,7 +106,7 @@ class FrameStatistics:
             "rate_hz": f"{len(delays) / (self._since - then):.1f}",
             "latency_ms": f"{sum(delays) / max(len(delays), 1) * 1000:.1f}",
             "max_latency_ms": f"{max(delays, default=0) * 1000:.1f}",
-            "answered_frames": self._answered,
+            "answered_frames": self.answered_frames,
             "dropped_frames": self.dropped,
         }
 
@@ -93,6 +114,10 @@ class FrameStatistics:
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 1.0
+REMINDER = 60.0
+"""Seconds after which a lasting warning is logged again."""
+SLOW_FACTOR = 10
+"""A frame hangs if it takes this many times the slowest so far; a first one, times `watchdog`."""
 
 
 class Stage(BaseNode):
@@ -103,10 +128,13 @@ class Stage(BaseNode):
 
     LIVE = True
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, overrides: Mapping[str, Any]) -> None:
+        super().__init__(name, overrides)
+        self.worker = Worker(self.attempt)
         self.statistics = FrameStatistics()
         self.paused = False
+        self._recovery = DeafnessRecovery(self.get_fully_qualified_name())
+        self._warned: dict[str, float] = {}
         self._inputs: list[Input] = []
         self._failure = "", -THROTTLE_SECONDS
         self._diagnostics = self.output(DiagnosticArray, "/diagnostics")
@@ -122,29 +150,56 @@ class Stage(BaseNode):
         """What keeps the node from working until the user acts; empty if nothing does."""
         return ""
 
+    def warning(self) -> str:
+        """What is amiss while the node works; empty if nothing is."""
+        return ""
+
     def start(self) -> None:
         """Begin to listen. A subscription therefore shows that the node is ready."""
         parameters.on_change(self, self._change)
         self.create_service(SetBool, "~/pause", self._on_pause)
-        self.create_service(Trigger, "~/reset", self._on_reset)
-        self.every(TICK_SECONDS, self.tick)
+        self.serve("~/reset", self.reset)
+        self.every(TICK_SECONDS, partial(self.attempt, self.tick))
         self.refresh_inputs()
 
-    def listen(self, name: str, kind: type, callback: Callable[[Any], None], **how: bool) -> Input:
+    def listen(self, name: str, kind: type, callback: Callable[[Any], None], **how: Any) -> Input:
         """An `Input` whose bad messages do the node no harm."""
         self._inputs.append(Input(self, name, kind, partial(self._deliver, callback), **how))
         return self._inputs[-1]
 
     def watch(self, callback: Callable[[Any], None], *, essential: bool = True) -> Input:
-        """As `listen`, for the camera."""
-        camera = CameraInput(self, partial(self._deliver, callback), essential=essential)
-        self._inputs.append(camera)
-        return camera
+        """As `listen`, for the camera: `image` or `image/compressed`, whichever is there."""
+        how = {"essential": essential, "steady": True, "compressed": COMPRESSED}
+        return self.listen("image", Image, callback, **how)
 
-    @cached_property
-    def worker(self) -> Worker:
-        """The thread for slow work, started on first use."""
-        return Worker(self.attempt)
+    def serve(self, name: str, action: Callable[[], str | None]) -> None:
+        """A `Trigger` service that answers with the action's text, or fails with its IsmError."""
+
+        def answer(_request: Any, response: Any) -> Any:
+            self.log.attach()
+            try:
+                response.message, response.success = action() or "", True
+            except (IsmError, OSError) as error:
+                response.message = str(error)
+            return response
+
+        self.create_service(Trigger, name, answer)
+
+    def text_output(self, topic: str) -> Callable[[str], None]:
+        """A function that publishes its text on a latched topic."""
+        publisher = self.output(String, topic, latched=True)
+        return lambda text: publisher.publish(String(data=text))
+
+    def feed_watchdog(self, factor: float = 1) -> None:
+        """Put off the process's end. faulthandler's timer needs no GIL, and shows what hung."""
+        if not (seconds := self.params[NodeSettings].watchdog):
+            faulthandler.cancel_dump_traceback_later()
+            return
+        faulthandler.dump_traceback_later(factor * seconds + TICK_SECONDS, exit=True)
+        limit = max(SLOW_FACTOR * (self.worker.slowest or seconds), 2 * seconds)
+        if self.worker.busy_seconds > limit:
+            faulthandler.dump_traceback()
+            self.outcome = f"one frame has hung for {limit:.0f} s; `watchdog` sets this limit"
 
     def answer_soon(self, answer: Callable[..., None], *frame: Any) -> None:
         """Have the worker call `answer(*frame)`, unless a newer frame comes first."""
@@ -161,6 +216,7 @@ class Stage(BaseNode):
 
     def attempt(self, job: Job) -> bool:
         """Run a job and say whether it worked. One bad message must not blind a robot."""
+        self.log.attach()
         try:
             job()
         except Exception as error:
@@ -170,14 +226,31 @@ class Stage(BaseNode):
             return False
         return True
 
+    def warn(self, text: str) -> None:
+        """Show a condition in the diagnostics for as long as it recurs, and log it seldom."""
+        now = time.monotonic()
+        self._failure = text, now
+        recent = {said: then for said, then in self._warned.copy().items() if now - then < REMINDER}
+        if text not in recent:
+            logger.warning("%s", text)
+        self._warned = {text: now} | recent
+
     def refresh_inputs(self) -> None:
         """Bring the subscriptions in line with the graph."""
         for each in self._inputs:
             each.refresh(self.params[NodeSettings])
 
+    def destroy_node(self) -> None:
+        self._recovery.close()
+        super().destroy_node()
+
     def tick(self) -> None:
         """The housekeeping of each second."""
+        self.feed_watchdog()
         self.refresh_inputs()
+        self._recovery.check(max(each.deaf_seconds for each in self._inputs))
+        if warning := self.warning():
+            self.warn(warning)
         figures = self.statistics.read()
         if self._diagnostics.get_subscription_count():
             status = DiagnosticStatus(name=self.get_fully_qualified_name(), hardware_id="none")
@@ -206,16 +279,21 @@ class Stage(BaseNode):
         failure, when = self._failure
         if time.monotonic() - when < THROTTLE_SECONDS:
             return DiagnosticStatus.WARN, failure
-        silence = next(filter(None, (each.silence for each in self._inputs)), "")
-        return (DiagnosticStatus.WARN, silence) if silence else (DiagnosticStatus.OK, "running")
+        if self.worker.busy_seconds > SILENCE_SECONDS:
+            return DiagnosticStatus.WARN, f"one frame has taken {self.worker.busy_seconds:.0f} s"
+        warning = next(filter(None, [self.warning(), *(each.silence for each in self._inputs)]), "")
+        return (DiagnosticStatus.WARN, warning) if warning else (DiagnosticStatus.OK, "running")
 
     def _deliver(self, callback: Callable[[Any], None], message: Any) -> None:
         self.attempt(partial(callback, message))
 
     def _change(self, values: Mapping[str, Any]) -> None:
+        self.log.attach()
         params = self.params.changed(values)
+        self.feed_watchdog(SLOW_FACTOR)  # A model may take long to load.
         self.configure(params, values.keys())
-        self.params = params
+        self.params, self.worker.slowest = params, 0.0
+        self.feed_watchdog()
         if "threads" in values:
             self._limit_threads()
 
@@ -227,9 +305,4 @@ class Stage(BaseNode):
     def _on_pause(self, request: Any, response: Any) -> Any:
         self.paused = request.data
         response.success, response.message = True, "paused" if self.paused else "running"
-        return response
-
-    def _on_reset(self, _request: Any, response: Any) -> Any:
-        self.reset()
-        response.success = True
         return response

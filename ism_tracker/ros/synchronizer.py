@@ -4,18 +4,19 @@ While the detector keeps up, a frame waits for its detections. When it does not,
 at once, and detections are applied late. Stamps are nanoseconds; `now` is seconds on any clock.
 """
 
-import logging
 import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-logger = logging.getLogger(__name__)
+from ism_tracker.tracking.clock import Clock
 
-IMAGE, DETECTIONS, EVIDENCE = STREAMS = "image", "detections", "evidence"
+STREAMS = "image", "detections", "evidence", "embeddings"
+IMAGE, DETECTIONS, EVIDENCE, EMBEDDINGS = STREAMS
 
-QUEUE_SIZE = 32
+QUEUE_SIZE, MIN_QUEUE, MAX_BYTES = 32, 3, 100e6
+"""How many stamps are kept; of large images, fewer."""
 LONE_FRAME_SECONDS = 1.0
 """A frame that no other has followed holds nothing up, so it may wait this long."""
 TIMEOUT_SECONDS = 5.0
@@ -50,22 +51,36 @@ class Step:
 class Synchronizer:
     """Turns messages that come in any order, or never, into steps in order of their stamps.
 
+    Args:
+        is_early: whether something else that a set needs, such as a pose, is about to come.
+
     Attributes:
+        clock: drops stray stamps, and says why.
         waiting: whether time alone will make a step due.
     """
 
-    def __init__(self, max_wait: float, has_publisher: Callable[[str], bool]) -> None:
+    def __init__(
+        self,
+        max_wait: float,
+        has_publisher: Callable[[str], bool],
+        is_early: Callable[[MessageSet], bool] = lambda _: False,
+    ) -> None:
+        self._is_early = is_early
+        self.clock: Clock[tuple[str, int, Any, float]] = Clock()
         self.max_wait = max_wait
         self._has_publisher = has_publisher
         self._absent: set[str] = set()
         self._slow: deque[bool] = deque(maxlen=WINDOW)
-        self._detector_heard = self._jumped = -math.inf
-        self._lap_ends: dict[str, float] = {}
+        self._detector_heard = -math.inf
         self._restart = False
         self.clear()
 
     def clear(self) -> None:
         """Drop what is waiting, and take any stamp as new."""
+        self.clock.reset()
+        self._forget()
+
+    def _forget(self) -> None:
         self._moments: dict[int, MessageSet] = {}
         self._newest = dict.fromkeys(STREAMS, -math.inf)
         self._published = self._applied = -math.inf
@@ -73,37 +88,50 @@ class Synchronizer:
 
     def add(self, stream: str, stamp: int, message: Any, now: float) -> list[Step]:
         """Take a message, and give the steps that are then due."""
-        if self._is_from_last_lap(stream, stamp, now):
-            return []
-        steps = self._begin_lap(stream, stamp, now) if stamp < self._newest[stream] else []
+        jumped, admitted = self.clock.admit(stream, stamp / 1e9, (stream, stamp, message, now))
+        steps = []
+        if jumped:
+            steps = self.due(now, flush=True)
+            self._forget()
+            self._restart = True
+        for each in admitted:
+            self._file(*each)
+        return steps + self.due(now)
+
+    def _file(self, stream: str, stamp: int, message: Any, now: float) -> None:
         self._absent.discard(stream)
-        if stream == DETECTIONS and stamp > self._newest[stream]:
+        if stream == DETECTIONS:
             self._judge_detector(stamp, now)
         self._newest[stream] = stamp
         if stamp > self._applied:
             moment = self._moments.setdefault(stamp, MessageSet(stamp))
             moment.messages[stream] = message
             moment.arrivals.setdefault(stream, now)
-        return steps + self.due(now)
 
     def due(self, now: float, *, flush: bool = False) -> list[Step]:
         """The steps that need not wait any longer."""
         steps = []
         stamps = sorted(self._moments)
+        images = [each.messages.get(IMAGE) for each in self._moments.values()]
+        largest = max((getattr(image, "nbytes", 0) for image in images), default=0)
+        room = min(max(int(MAX_BYTES / max(largest, 1)), MIN_QUEUE), QUEUE_SIZE)
         self.waiting = False
         for index, stamp in enumerate(stamps):
             moment = self._moments[stamp]
-            patient = not flush and len(stamps) - index <= QUEUE_SIZE
+            patient = not flush and len(stamps) - index <= room
             if DETECTIONS in moment.messages:
                 self.waiting = patient and self._awaits_companions(moment, now)
             elif self._can_carry(moment, now):
                 self.waiting = patient and self._awaits_detections(moment, now)
             else:
                 continue
+            if patient and not self.waiting:
+                waited = now - max(moment.arrivals.values())
+                self.waiting = waited < self.max_wait and self._is_early(moment)
             if self.waiting:
                 break
             steps.append(self._step(moment))
-        kept = [stamp for stamp in stamps[-QUEUE_SIZE:] if stamp > self._applied]
+        kept = [stamp for stamp in stamps[-room:] if stamp > self._applied]
         self._moments = {stamp: self._moments[stamp] for stamp in kept}
         return steps
 
@@ -131,7 +159,7 @@ class Synchronizer:
     def _awaits_companions(self, moment: MessageSet, now: float) -> bool:
         missing = {
             stream
-            for stream in (IMAGE, EVIDENCE)
+            for stream in (IMAGE, EVIDENCE, EMBEDDINGS)
             if self._newest[stream] < moment.stamp
             and stream not in self._absent
             and self._has_publisher(stream)
@@ -154,25 +182,3 @@ class Synchronizer:
                 for frame in frames
             )
         )
-
-    def _begin_lap(self, stream: str, stamp: int, now: float) -> list[Step]:
-        steps = self.due(now, flush=True)
-        logger.warning(
-            "time went back from %.3f to %.3f: tracks cleared",
-            self._newest[stream] / 1e9,
-            stamp / 1e9,
-        )
-        self._lap_ends = {other: end for other, end in self._newest.items() if other != stream}
-        self._jumped, self._restart = now, True
-        self.clear()
-        return steps
-
-    def _is_from_last_lap(self, stream: str, stamp: int, now: float) -> bool:
-        """Whether another stream has gone back in time, and this one has yet to."""
-        if stream not in self._lap_ends:
-            return False
-        ahead = stamp > max(self._lap_ends[stream], *self._newest.values())
-        if ahead and now - self._jumped < TIMEOUT_SECONDS:
-            return True
-        del self._lap_ends[stream]
-        return False

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import cv2
@@ -10,15 +11,16 @@ import numpy as np
 from geometry_msgs.msg import Point
 from rclpy.duration import Duration
 from std_msgs.msg import ColorRGBA
-from vision_msgs.msg import Detection2D, Detection2DArray
+from vision_msgs.msg import Detection2D, Detection2DArray, Detection3D, Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ism_tracker.drawing import TrackPainter, colour_of, draw_detections
 from ism_tracker.ros.messages import (
     SECOND,
+    best_guess,
     detection_of,
     evidence_of,
-    pixels_of,
+    number_of,
     stamp_of,
     states_of,
     track_of,
@@ -47,9 +49,9 @@ class Annotator:
 
     def paint(self, messages: Mapping[str, Any], show_hidden: bool) -> Image:
         """`messages` are by topic. All but `image` may be missing."""
-        image = pixels_of(messages["image"]).copy()
+        image = messages["image"].pixels.copy()
         if "masks" in messages:
-            self._tint(image, messages["masks"])
+            self._tint(image, messages["masks"].message)
         if "evidence" in messages:
             table = evidence_of(messages["evidence"], self.labels)
             draw_detections(image, [found for found in table if found.confident], evidence=True)
@@ -81,6 +83,7 @@ def _tracks(messages: Mapping[str, Any], show_hidden: bool) -> list[Track]:
 METRES_A_PIXEL = 0.001
 """Boxes that have no 3D position are drawn flat at this scale, one metre before the camera."""
 BALL, LINE, LETTERS = 0.08, 0.005, 0.06
+CUBOID_OPACITY = 0.5
 TRAIL_POINTS = 45
 LIFETIME = Duration(seconds=2).to_msg()
 
@@ -93,10 +96,11 @@ class MarkerPainter:
         self._trails: dict[tuple[str, bool], deque[Point]] = {}
         self._count = 0
 
-    def markers(self, message: Detection2DArray) -> MarkerArray:
+    def markers(self, message: Detection2DArray | Detection3DArray) -> MarkerArray:
         """A ball or an outline, a caption and a trail for each box. Those that are gone go."""
         earlier, self._trails = self._trails, {}
-        markers = [marker for found in message.detections for marker in self._draw(found, earlier)]
+        draw = _cuboid if isinstance(message, Detection3DArray) else partial(self._draw, earlier)
+        markers = [marker for found in message.detections for marker in draw(found)]
         count, self._count = self._count, len(markers)
         markers += [Marker(action=Marker.DELETE) for _ in range(len(markers), count)]
         for number, marker in enumerate(markers):
@@ -104,11 +108,10 @@ class MarkerPainter:
         return MarkerArray(markers=markers)
 
     def _draw(
-        self, found: Detection2D, trails: dict[tuple[str, bool], deque[Point]]
+        self, trails: dict[tuple[str, bool], deque[Point]], found: Detection2D
     ) -> Iterator[Marker]:
         track = track_of(found)
-        blue, green, red = colour_of(track.id)
-        colour = ColorRGBA(r=red / 255, g=green / 255, b=blue / 255, a=1.0)
+        colour = _colour(track.id)
         centre = found.results[0].pose.pose.position if found.results else Point()
         placed = centre.z > 0
         if placed:
@@ -120,16 +123,33 @@ class MarkerPainter:
             centre = _flat(found.bbox.center.position.x, found.bbox.center.position.y)
             outline = [_flat(x, y) for x, y in corners(track.box, track.angle)]
             yield _line([*outline, outline[0]], colour)
-        caption = Marker(type=Marker.TEXT_VIEW_FACING, color=colour, lifetime=LIFETIME)
-        caption.text = f"{track.label} {found.id}".strip()
-        caption.pose.position = Point(x=centre.x, y=centre.y - BALL, z=centre.z)
-        caption.scale.z = LETTERS
-        yield caption
+        above = Point(x=centre.x, y=centre.y - BALL, z=centre.z)
+        yield _caption(f"{track.label} {found.id}".strip(), above, colour)
         key = found.id, placed
         trail = self._trails[key] = trails.get(key) or deque(maxlen=TRAIL_POINTS)
         trail.append(centre)
         if len(trail) > 1:
             yield _line(list(trail), colour)
+
+
+def _cuboid(found: Detection3D) -> Iterator[Marker]:
+    """A see-through box and a caption, in a frame whose z points up."""
+    box, number = found.bbox, number_of(found.id)
+    colour, centre = _colour(number, CUBOID_OPACITY), box.center.position
+    yield Marker(type=Marker.CUBE, pose=box.center, scale=box.size, color=colour, lifetime=LIFETIME)
+    above = Point(x=centre.x, y=centre.y, z=centre.z + box.size.z / 2 + LETTERS)
+    yield _caption(f"{best_guess(found)[0]} {found.id}", above, _colour(number))
+
+
+def _colour(number: int, opacity: float = 1.0) -> ColorRGBA:
+    blue, green, red = colour_of(number)
+    return ColorRGBA(r=red / 255, g=green / 255, b=blue / 255, a=opacity)
+
+
+def _caption(text: str, place: Point, colour: ColorRGBA) -> Marker:
+    caption = Marker(type=Marker.TEXT_VIEW_FACING, text=text, color=colour, lifetime=LIFETIME)
+    caption.pose.position, caption.scale.z = place, LETTERS
+    return caption
 
 
 def _flat(x: float, y: float) -> Point:

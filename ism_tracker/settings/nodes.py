@@ -3,8 +3,14 @@
 from dataclasses import dataclass
 
 from ism_tracker.settings.declaration import Settings, setting
+from ism_tracker.settings.detector import DetectorSettings
+from ism_tracker.settings.follower import FollowerSettings
+from ism_tracker.settings.teaching import TeachingSettings
+from ism_tracker.settings.tracker import TrackerSettings
 
 DEMO_MODEL = "builtin:demo"
+ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+"""Those that ROS itself gives every node."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,12 @@ class NodeSettings(Settings):
         choices=("auto", "reliable", "best_effort"),
     )
     threads: int = setting(1, "Most threads that work on a frame.", (1, 256))
+    watchdog: float = setting(
+        6.0,
+        "Seconds for which the node may hang before it exits, so that its launch starts it again; "
+        "0 turns this off, for a debugger.",
+        (0, 3600),
+    )
 
 
 @dataclass(frozen=True)
@@ -46,14 +58,34 @@ class PoseSettings(Settings):
 
 
 @dataclass(frozen=True)
+class WorldSettings(Settings):
+    """Where objects are placed in the robot's world."""
+
+    target_frame: str = setting(
+        "", "A fixed TF frame, such as odom or map, to place objects in; empty turns this off."
+    )
+
+
+@dataclass(frozen=True)
 class SynchronizerSettings(Settings):
     """How the tracker node joins its topics."""
 
     max_wait: float = setting(
         0.3,
-        "Seconds for which a frame waits for its detections, and they for their image and "
-        "evidence, before the tracker goes on without them.",
+        "Seconds for which a frame waits for its detections, and they for their image, "
+        "evidence, depth and pose, before the tracker goes on without them.",
         (0, 60),
+    )
+
+
+@dataclass(frozen=True)
+class NumberingSettings(Settings):
+    """Which IDs the tracker node gives."""
+
+    first_id: int = setting(
+        0,
+        "The first track's ID in a new launch; 0 goes on above those that this node gave before.",
+        (0, 2_000_000_000),
     )
 
 
@@ -64,6 +96,7 @@ class ViewerSettings(Settings):
     show_hidden: bool = setting(True, "Draw the tracks that are remembered but no longer reported.")
     show_evidence: bool = setting(False, "Draw the parts that voted for each detection.")
     show_masks: bool = setting(False, "Tint the detector's masks.")
+    jpeg_quality: int = setting(70, "Of the compressed annotated image.", (1, 100))
 
 
 @dataclass(frozen=True)
@@ -104,3 +137,32 @@ class PlayerSettings(Settings):
     rate: float = setting(0.0, "Frames a second; 0 takes the source's.", (0, 1000))
     loop: bool = setting(False, "Start again at the end, instead of exiting.")
     frame_id: str = setting("camera", "The frame in the images' header.")
+
+
+STAGES: dict[str, tuple[type[Settings], ...]] = {
+    "detector": (ModelSettings, DetectorSettings, PoseSettings, NodeSettings),
+    "tracker": (
+        TrackerSettings,
+        SynchronizerSettings,
+        NumberingSettings,
+        WorldSettings,
+        NodeSettings,
+    ),
+    "viewer": (ViewerSettings, NodeSettings),
+    "follower": (
+        TargetSettings,
+        FollowerSettings,
+        ModelSettings,
+        DetectorSettings,
+        PoseSettings,
+        WorldSettings,
+        NodeSettings,
+    ),
+    "teacher": (TeacherSettings, TeachingSettings, NodeSettings),
+}
+"""The nodes that answer a camera, with the settings that are their parameters."""
+NODES: dict[str, tuple[type[Settings], ...]] = {
+    **STAGES,
+    "player": (PlayerSettings, StartSettings),
+    "replay": (StartSettings,),
+}

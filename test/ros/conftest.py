@@ -15,8 +15,12 @@ class NeedsRos(pytest.Module):
         unavailable("the ROS tests run through test/ros/run.sh, in a network of their own")
 
 
-def pytest_pycollect_makemodule(module_path, parent):
-    return None if READY else NeedsRos.from_parent(parent, path=module_path)
+if hasattr(pytest, "version_tuple"):
+
+    def pytest_pycollect_makemodule(module_path, parent):
+        return None if READY else NeedsRos.from_parent(parent, path=module_path)
+elif not READY:
+    collect_ignore_glob = ["*"]  # Humble's pytest has another hook.
 
 
 @pytest.fixture

@@ -34,7 +34,7 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_HOME=/dev/shm/ros
 export PATH=$venv/bin:$PATH AMENT_PREFIX_PATH=$venv/interfaces/install:$venv
 export LD_LIBRARY_PATH=$venv/interfaces/install/lib:$venv/lib
 PYTHONPATH=$(echo "$venv"/interfaces/install/lib/python3*/site-packages)
-export PYTHONPATH
+export PYTHONPATH=$PYTHONPATH:$root/test/ros/doubles/python
 [ -z "${ISM_DATA:-}" ] || ISM_DATA=$(realpath "$ISM_DATA")
 
 cd "$root"

@@ -7,7 +7,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray
 
-from benchmarks.ros_rig import ROOT, header_at, until, warm_up
+from benchmarks.ros_rig import ROOT, feed, header_at, until, warm_up
 from ism_tracker.ros.messages import BoxMessages, as_bytes, box_of, image_message
 from ism_tracker.types import boxes
 from ism_tracker.types.detections import Detection
@@ -52,6 +52,17 @@ def boxes_in(message):
 
 def ids_in(message):
     return [each.id for each in message.detections]
+
+
+def reaches(texts, start):
+    """The newest text of an inbox, once it starts so."""
+    return until(lambda: texts and texts[-1].data.startswith(start) and texts[-1].data, start)
+
+
+def tell(rig, topic, message, condition):
+    """Publish a request until it has an effect: a new publisher's first message can be lost."""
+    publisher = rig.publisher(type(message), topic)
+    feed(lambda _: publisher.publish(message), condition, rate=1)
 
 
 def ask(publisher, message, inbox):

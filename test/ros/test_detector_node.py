@@ -99,7 +99,7 @@ def test_every_encoding_gives_the_same_boxes_and_bad_frames_do_no_harm(rig, mode
         assert_same_objects(ask(camera, message, detections), expected, 0.85)
 
     bad = [
-        ("32FC1", 2560, np.zeros((480, 640), np.float32), "'32FC1' is not supported"),
+        ("8UC5", 3200, np.zeros((480, 3200), np.uint8), "'8UC5' is not supported"),
         ("bgr8", 1920, np.zeros(110592, np.uint8), "needs 921600 bytes, but has 110592"),
         ("bgr8", 0, pixels, "at least 1920 bytes, but has 0"),
     ]
@@ -108,7 +108,7 @@ def test_every_encoding_gives_the_same_boxes_and_bad_frames_do_no_harm(rig, mode
             camera.publish(raw_image(seconds, encoding, 640, 480, step, data))
         node.says(complaint)
     assert_same_objects(ask(camera, frame(300, pixels), detections), expected, 0.999)
-    assert node.log.count("32FC1") == 1
+    assert node.log.count("8UC5") == 1
     assert diagnosis(rig, "detector")["dropped_frames"] >= 6
 
 
@@ -248,3 +248,9 @@ def test_a_deep_model_answers_as_python_does_on_any_number_of_threads(rig, scene
     for threads in (1, 2):
         assert rig.set("detector", "threads", threads).successful
         assert_same_objects(ask(camera, frame(100 + threads, pixels), detections), expected, 0.99)
+
+
+def test_a_misspelt_parameter_is_named(rig):
+    rig.start("detector", min_scor=0.3).says(
+        "unknown parameter 'min_scor'; did you mean 'min_score'"
+    )

@@ -2,22 +2,21 @@
 
 import shutil
 
+import cv2
 import numpy as np
 import pytest
-from ros.talk import ask, boxes_in, connect, frame, ids_in, request
+from ros.talk import ask, boxes_in, connect, diagnosis, frame, ids_in, reaches, request, tell
 from sensor_msgs.msg import Image
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
-from vision_msgs.msg import Detection2D, Detection2DArray, LabelInfo
+from vision_msgs.msg import Detection2DArray, LabelInfo
 
+from benchmarks.ros_camera import SIGN
 from benchmarks.ros_rig import feed, until
 from ism_tracker import Model
 from ism_tracker.drawing import colour_of
 from ism_tracker.ros.messages import pixels_of
 from ism_tracker.types import boxes
-
-SIGN = np.full((90, 90, 3), 255, np.uint8)
-SIGN[10:80, 35:55] = SIGN[35:55, 10:80] = 30, 30, 220
 
 
 def sign_at(index):
@@ -35,16 +34,6 @@ def clip(frames):
 
 def best_overlap(message, *truth):
     return boxes.iou(boxes_in(message), boxes.stack(truth)).max(initial=0)
-
-
-def reaches(states, text):
-    return until(lambda: states and states[-1].data.startswith(text) and states[-1].data, text)
-
-
-def tell(rig, topic, message, condition):
-    """Publish a request until it has an effect: a new publisher's first message can be lost."""
-    publisher = rig.publisher(Detection2D, topic)
-    feed(lambda _: publisher.publish(message), condition, rate=1)
 
 
 def test_a_box_is_followed_lost_and_found_again(rig, clip):
@@ -76,8 +65,43 @@ def test_a_box_is_followed_lost_and_found_again(rig, clip):
     tell(rig, "target", request((900, 900, 950, 950)), lambda: states[-1].data == "searching")
     assert ask(camera, frame(3000, clip[25]), followed).detections, "the old target stays"
     assert "ERROR" in node.log
-    rig.call(Trigger, "follower/reset")
+    assert "box" in reaches(rig.inbox(String, "target_reply", latched=True), "refused")
+
+    # The camera has stopped, so nothing is found any more.
+    reaches(states, "lost")
+    assert rig.call(Trigger, "follower/cancel").success
     reaches(states, "idle")
+    assert not rig.call(Trigger, "follower/cancel").success
+
+
+def test_a_label_that_the_detector_lacks_is_named(rig, model):
+    rig.start("detector", model=model)
+    node = rig.start("follower", label="Balloon")
+    node.says("unknown label 'Balloon'; did you mean 'balloon'?")
+    diagnosis(rig, "follower", lambda it: it["level"] == 1 and "'Balloon'" in it["message"])
+    replies = rig.inbox(String, "target_reply", latched=True)
+    tell(rig, "target", request(label="balloon"), lambda: replies)
+    assert replies[0].data == "accepted: any balloon"
+
+
+def test_a_label_is_followed_through_a_change_of_size(rig, model, scene, frames):
+    for name in ("detector", "tracker"):
+        rig.start(name, overrides={"detector": {"model": str(model)}})
+    rig.start("follower", label="balloon")
+    camera, followed = connect(rig, "followed", 3)
+    truth, seconds = boxes.stack(track.box for track in scene.truth(0)), 100
+    for zoom in (1, 1.5, 1):
+        pixels = cv2.resize(frames[0], None, fx=zoom, fy=zoom)
+        seconds = feed(
+            lambda seconds, pixels=pixels: camera.publish(frame(seconds, pixels)),
+            lambda zoom=zoom, start=seconds: (
+                followed
+                and followed[-1].header.stamp.sec > start + 1
+                and best_overlap(followed[-1], *truth * zoom) > 0.6
+            ),
+            seconds,
+            rate=6,
+        )
 
 
 def test_a_track_is_followed_by_its_id_and_shown(rig, model, frames):
@@ -126,7 +150,7 @@ def test_a_label_is_found_with_the_followers_own_model(rig, model, scene, frames
 def test_one_box_teaches_the_running_detector(has_model, rig, model, scene, clip, tmp_path):
     mine = shutil.copy(model, tmp_path / "mine.ism")
     rig.start("detector", **({"model": mine} if has_model else {}))
-    rig.start("teacher", folder=tmp_path / "models", seconds=4)
+    rig.start("teacher", folder=tmp_path / "models", seconds=4, features="edges")
     camera, detections = rig.publisher(Image, "image", 2), rig.inbox(Detection2DArray, "detections")
     states = rig.inbox(String, "teaching_state", latched=True)
     labels = rig.inbox(LabelInfo, "label_info", latched=True)

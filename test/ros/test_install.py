@@ -33,7 +33,7 @@ def fresh_source(checkout, workspace):
 def test_colcon_puts_every_command_where_ros2_run_looks(checkout, installed):
     folder = checkout / "install/ism_tracker/lib/ism_tracker"
     nodes = {file.stem for file in ROOT.glob("ism_tracker/ros/nodes/[a-z]*.py")}
-    assert {file.name for file in folder.iterdir()} == nodes | {"ism-tracker"}
+    assert {file.name for file in folder.iterdir()} == nodes | {"ism-tracker", "pipeline"}
     assert "teach" in run(folder / "ism-tracker", "--help", env=installed)
 
 
@@ -91,10 +91,46 @@ def test_the_manual_installs_the_extras_beside_debians_libraries(
     assert [ask(camera, frame(100 + n / 30, frames[n]), tracks) for n in range(9)][-1].detections
 
 
+@pytest.mark.parametrize("version", ["6.2.5", "7.4.4"], ids=["Humble", "Jazzy"])
+def test_colcon_test_runs_with_the_distributions_pytest(version, checkout, tmp_path):
+    """On Debian's own libraries, with nothing else from pip. It collects all, and runs a few."""
+    source = fresh_source(checkout, tmp_path)
+    for folder in ("test", "benchmarks", "docs"):
+        shutil.copytree(ROOT / folder, source / folder, dirs_exist_ok=True)
+    for page in ROOT.glob("*.md"):
+        shutil.copy(page, source)
+    plain = {**PLAIN, "HOME": str(tmp_path), "PYTHONPATH": f"{sys.prefix}/pytest-{version}"}
+    colcon = ["/usr/bin/python3", "-m", "colcon"]
+    run(*colcon, "build", cwd=tmp_path, env=plain)
+    options = ["--event-handlers", "console_direct+", "--return-code-on-test-failure"]
+    options += ["--pytest-args", "-k", "imports_point_down"]
+    output = run(*colcon, "test", *options, cwd=tmp_path, env=plain)
+    assert f"pytest-{version}" in output
+    assert "1 passed" in output
+
+
+def test_the_command_needs_no_pip_metadata_of_its_dependencies(checkout, installed, tmp_path):
+    """scikit-learn 0.23 imports pkg_resources, which demands what colcon's script names."""
+    script = checkout / "install/ism_tracker/lib/ism_tracker/ism-tracker"
+    (tmp_path / "sitecustomize.py").write_text(
+        "import atexit, sys\n"
+        "atexit.register(lambda: print(hasattr(sys.modules['__main__'], '__requires__')))"
+    )
+    path = {"PYTHONPATH": f"{tmp_path}:{installed['PYTHONPATH']}"}
+    assert run(script, "--version", env=installed | path).endswith("False\n")
+
+
+def test_the_headless_line_skips_only_what_is_declared():
+    keys = re.search(r'--skip-keys "(.*?)"', code_in("robot.md", "--skip-keys"))[1].split()
+    declared = ElementTree.parse(ROOT / "package.xml").findall("exec_depend")
+    assert "rviz2" in keys
+    assert set(keys) <= {element.text for element in declared}
+
+
 def test_package_xml_declares_what_is_imported():
     manifest = ElementTree.parse(ROOT / "package.xml")
     declared = {element.text for element in manifest.findall("exec_depend")}
-    keys = {"cv2": "opencv", "threadpoolctl": "sklearn"}
+    keys = {"cv2": "opencv", "threadpoolctl": "sklearn", "PIL": "pil"}
     source = "\n".join(
         file.read_text() for file in [*ROOT.glob("ism_tracker/**/*.py"), *ROOT.glob("launch/*.py")]
     )

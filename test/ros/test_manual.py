@@ -5,7 +5,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-from importlib import import_module
 
 import pytest
 import yaml
@@ -26,8 +25,7 @@ PAGE = (ROOT / "docs/nodes.md").read_text()
 
 
 def defaults_of(name):
-    node = getattr(import_module(f"ism_tracker.ros.nodes.{name}"), f"{name.title()}Node")
-    return {one.name: one.default for group in node.GROUPS for one in group.declarations()}
+    return {one.name: one.default for group in nodes.NODES[name] for one in group.declarations()}
 
 
 def test_the_parameter_file_holds_the_defaults():
@@ -47,7 +45,9 @@ def test_each_topic_is_listed(name):
     source = (ROOT / f"ism_tracker/ros/nodes/{name}.py").read_text()
     section = PAGE.partition(f"\n## {name}\n")[2].partition("\n## ")[0]
     assert section
-    for output, given in re.findall(r'\.output\(\w+, "(\w+)"|\.listen\("(\w+)"', source):
+    for output, given in re.findall(
+        r'\.(?:output\(\w+, |text_output\(|serve\()"([\w~/]+)"|\.listen\("(\w+)"', source
+    ):
         assert f"`{output or given}`" in section
 
 
@@ -73,7 +73,12 @@ def home(model, frames, tmp_path):
 @pytest.mark.parametrize("words", ros2_lines("launch"), ids=" ".join)
 def test_each_launch_line_gives_its_nodes(words, installed, home):
     declared = "".join(file.read_text() for file in ROOT.glob("launch/*.py"))
-    assert all(f'"{word.partition(":=")[0]}"' in declared for word in words[2:])
+    declared += (ROOT / "ism_tracker/ros/launching.py").read_text()
+    for name in (word.partition(":=")[0] for word in words[2:]):
+        node, _, setting = name.rpartition(".")
+        owners = [node] if node in nodes.STAGES else nodes.STAGES
+        is_setting = any(setting in defaults_of(owner) for owner in owners)
+        assert is_setting or node == "camera" or f'"{name}"' in declared
     if words[1] == "usb_camera.launch.py":
         words = [word for word in words if "device" not in word] + ["device:=/dev/null"]
     command = ["play_launch", "dump", "launch", *words]

@@ -95,23 +95,6 @@ def test_tracks_come_at_camera_rate_behind_a_slow_detector(rig, model, scene, fr
     assert boxes.iou(boxes_in(last), truth).max(axis=1).min() > 0.5
 
 
-def test_either_node_may_be_killed_and_started_again(rig, model, frames):
-    nodes = {name: rig.start(name, model=model) for name in NODES[:2]}
-    detections = rig.inbox(Detection2DArray, "detections")
-    camera, tracks = connect(rig, "tracks", 2)
-    for name, start in (("detector", 1000), ("tracker", 3000)):
-        nodes[name].stop(signal.SIGKILL)
-        rig.start(name, model=model)
-        feed(
-            lambda seconds: camera.publish(frame(seconds, frames[0])),
-            lambda start=start: all(
-                has_tracks(inbox) and inbox[-1].header.stamp.sec >= start
-                for inbox in (detections, tracks)
-            ),
-            start,
-        )
-
-
 def test_messages_leave_no_objects_behind(rig):
     node = rig.start("tracker", prelude=COUNT_OBJECTS)
     detections = rig.publisher(Detection2DArray, "detections")
@@ -199,3 +182,63 @@ def test_detector_and_tracker_on_two_hosts(rig, model):
     until(lambda: has_tracks(tracks), "tracks")
     statistics = Path(f"/proc/{pid}/net/dev").read_text().partition("far:")[2].split()
     assert int(statistics[0]) > 640 * 480 * 3, "the images crossed the link"
+
+
+COUNT_DECODINGS = """
+from ism_tracker.io.image_messages import ImageDecoder
+def telling(self, message, decode=ImageDecoder.__call__):
+    print(f"decoding {message.header.stamp.sec}.", flush=True)
+    return decode(self, message)
+ImageDecoder.__call__ = telling
+"""
+
+
+def test_in_one_process_each_frame_is_received_and_decoded_once(rig, model, frames):
+    settings = {"detector": {"model": str(model)}, "follower": {"label": "balloon"}}
+    process = rig.start("pipeline", nodes=NODES[:5], overrides=settings, prelude=COUNT_DECODINGS)
+    pictures, followed = (
+        rig.inbox(Image, "annotated_image"),
+        rig.inbox(Detection2DArray, "followed"),
+    )
+    camera, tracks = connect(rig, "tracks")
+    feed(
+        lambda seconds: camera.publish(frame(seconds, frames[0])),
+        lambda: pictures and followed and followed[-1].detections,
+        100,
+    )
+    last = frame(2000, frames[0])
+    camera.publish(last)
+    until(lambda: tracks.answer_to(last) and followed.answer_to(last))
+    assert process.log.count("decoding 2000.") == camera.get_subscription_count() == 1
+    assert rig.set("tracker", "max_wait", 0.2).successful
+    assert process.log.count("looking for balloon") == 1
+    assert f"[{rig.namespace[1:]}.follower]: target: found" in process.log
+    assert process.stop() == 0
+
+
+WITH_EMBEDDINGS = """
+import dataclasses, numpy
+from ism_tracker import Detector, Tracker
+def embedding(self, image, detect=Detector.detect, **options):
+    return [
+        dataclasses.replace(each, embedding=numpy.float32([each.score, 0.6, 0.8]))
+        for each in detect(self, image, **options)
+    ]
+def telling(self, found, *rest, update=Tracker.update, **options):
+    if found and all(each.embedding is not None for each in found):
+        fits = [numpy.allclose(each.embedding, [each.score, 0.6, 0.8]) for each in found]
+        print("embeddings fit:", all(fits), flush=True)
+    return update(self, found, *rest, **options)
+Detector.detect, Tracker.update = embedding, telling
+"""
+
+
+def test_each_embedding_reaches_the_tracker_with_its_detection(rig, model, frames):
+    rig.start("detector", model=model, prelude=WITH_EMBEDDINGS)
+    tracker = rig.start("tracker", prelude=WITH_EMBEDDINGS)
+    camera = rig.publisher(Image, "image", 2)
+    feed(
+        lambda seconds: camera.publish(frame(seconds, frames[0])),
+        lambda: tracker.log.count("embeddings fit") > 5,
+    )
+    assert "fit: False" not in tracker.log

@@ -2,6 +2,8 @@
 
 import itertools
 import random
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,11 +12,11 @@ from ism_tracker.ros.synchronizer import (
     EVIDENCE,
     IMAGE,
     QUEUE_SIZE,
-    STREAMS,
     Synchronizer,
 )
 
-PERIOD = 1 / 30
+PERIOD, TICK = 1 / 30, 33_333_333
+STREAMS = IMAGE, DETECTIONS, EVIDENCE
 
 
 def play(events, published=STREAMS):
@@ -25,10 +27,13 @@ def play(events, published=STREAMS):
     taken = []
     for now, stream, stamp in sorted([*events, *ticks], key=lambda event: event[0]):
         if stream:
-            taken += [(now, step) for step in schedule.add(stream, stamp, stream, now)]
+            taken += [(now, step) for step in schedule.add(stream, stamp * TICK, stream, now)]
         elif schedule.waiting:
             taken += [(now, step) for step in schedule.due(now)]
-    return taken
+    return [
+        (now, replace(step, moment=replace(step.moment, stamp=step.moment.stamp // TICK)))
+        for now, step in taken
+    ]
 
 
 def camera(count):
@@ -101,9 +106,27 @@ def test_a_silent_publisher_is_waited_for_only_once():
 
 def test_with_no_detector_nothing_is_claimed_and_little_is_kept():
     schedule = Synchronizer(0.3, lambda stream: stream == IMAGE)
-    assert not [step for now, *event in camera(500) for step in schedule.add(*event, None, now)]
+    assert not any(schedule.add(IMAGE, index * TICK, None, now) for now, _, index in camera(500))
     assert len(schedule._moments) <= QUEUE_SIZE
-    assert schedule.add(DETECTIONS, 499, None, 17)[-1].moment.messages.keys() == {IMAGE, DETECTIONS}
+    (step,) = schedule.add(DETECTIONS, 499 * TICK, None, 17)[-1:]
+    assert step.moment.messages.keys() == {IMAGE, DETECTIONS}
+
+
+def test_large_images_are_kept_in_smaller_numbers():
+    schedule = Synchronizer(0.3, lambda stream: stream == IMAGE)
+    for now, _, index in camera(50):
+        schedule.add(IMAGE, index * TICK, SimpleNamespace(nbytes=3840 * 2160 * 3), now)
+    assert len(schedule._moments) == 4
+
+
+def test_a_pose_that_is_about_to_come_is_waited_for_but_not_for_ever():
+    early = {TICK, 2 * TICK}
+    schedule = Synchronizer(0.3, lambda _: False, lambda moment: moment.stamp in early)
+    assert schedule.add(DETECTIONS, TICK, None, 0) == schedule.due(0.1) == []
+    early.remove(TICK)
+    assert len(schedule.due(0.11)) == 1
+    assert schedule.add(DETECTIONS, 2 * TICK, None, 1) == schedule.due(1.29) == []
+    assert len(schedule.due(1.31)) == 1
 
 
 @pytest.mark.parametrize(("every", "delay"), [(1, 0.01), (1, 0.1), (6, 0.2)])

@@ -1,16 +1,19 @@
 """The tracker node, fed as any other detector would feed it."""
 
+import itertools
 import math
 
+import cv2
 import numpy as np
 import pytest
+from diagnostic_msgs.msg import DiagnosticArray
 from ros.talk import TEXTURE, ask, boxes_in, diagnosis, found, frame, hears, ids_in, raw_image
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from std_srvs.srv import SetBool, Trigger
 from vision_msgs.msg import Detection2DArray
 
 from benchmarks.ros_rig import feed, header_at, paced, until
-from ism_tracker.ros.messages import SECOND, states_of
+from ism_tracker.ros.messages import SECOND, as_bytes, states_of
 
 BOX = (60, 40, 100, 80)
 
@@ -72,7 +75,11 @@ def test_time_going_back_clears_the_tracks_with_one_line(rig):
     laps = []
     for _ in range(2):
         fed.tracks.clear()
-        laps.append([ids_in(fed.see(100 + index / 10, BOX)) for index in range(4)])
+        sent = [found(100 + index / 10, BOX) for index in range(6)]
+        for message in sent:
+            fed.detections.publish(message)
+        until(lambda sent=sent: fed.tracks.answer_to(sent[-1]))
+        laps.append([ids_in(fed.tracks.answer_to(message)) for message in sent])
     assert [lap[-1] for lap in laps] == [["1"], ["2"]]
     assert fed.process.log.count("time went back") == 1
 
@@ -185,3 +192,80 @@ def test_an_uncalibrated_camera_gets_a_warning_and_no_position(rig):
     info = rig.publisher(CameraInfo, "camera_info")
     feed(lambda _: info.publish(calibration(0)), lambda: "not calibrated" in fed.process.log)
     assert position_in(fed.see(100, BOX)) == (0, 0, 0)
+
+
+def depth_of(seconds, millimetres, frame_id="camera"):
+    rows, columns = millimetres.shape
+    message = raw_image(seconds, "16UC1", columns, rows, 2 * columns, millimetres)
+    message.header.frame_id = frame_id
+    return message
+
+
+@pytest.mark.parametrize(
+    ("shape", "frame_id", "cause"),
+    [((120, 160), "infrared", "in the frame 'infrared'"), ((90, 160), "camera", "depth is 160x90")],
+)
+def test_depth_that_is_not_aligned_gives_a_warning_and_no_position(shape, frame_id, cause, rig):
+    fed = Fed(rig, confirm_hits=1)
+    depth, info = rig.publisher(Image, "depth"), rig.publisher(CameraInfo, "camera_info")
+
+    def send(seconds):
+        info.publish(calibration())
+        depth.publish(depth_of(seconds, np.full(shape, 2000, np.uint16), frame_id))
+        fed.see(seconds, BOX)
+
+    feed(send, lambda: cause in fed.process.log, 100)
+    assert not any(position_in(each)[2] for each in fed.tracks if each.detections)
+
+
+def test_position_from_compressed_depth(rig):
+    fed = Fed(rig)
+    depth = rig.publisher(CompressedImage, "depth/compressedDepth")
+    info = rig.publisher(CameraInfo, "camera_info")
+    png = cv2.imencode(".png", np.full((120, 160), 2000, np.uint16))[1]
+    data = as_bytes(np.concatenate([np.zeros(12, np.uint8), png.ravel()]))
+
+    def send(seconds):
+        info.publish(calibration())
+        kind = "16UC1; compressedDepth png"
+        depth.publish(CompressedImage(header=header_at(seconds), format=kind, data=data))
+
+    assert placed(fed, send) == pytest.approx((0.2, 0.2, 2.0))
+
+
+def test_a_calibration_for_another_size_is_scaled_or_refused(rig):
+    fed = Fed(rig, object_height=0.3, max_wait=30)
+    camera, info = rig.publisher(Image, "image"), rig.publisher(CameraInfo, "camera_info")
+    hears(rig, "tracker", "image")
+
+    def send(seconds, rows=240):
+        info.publish(calibration())
+        camera.publish(frame(seconds, cv2.resize(TEXTURE, (320, rows))))
+
+    assert placed(fed, send) == pytest.approx((-0.3, -0.15, 3.0))
+    for seconds in 2000 + np.arange(5) / 10:
+        send(seconds, 180)
+        answer = fed.see(seconds, BOX)
+    assert position_in(answer) == (0, 0, 0)
+    fed.process.says("the calibration is for 160x120")
+
+
+@pytest.mark.parametrize(
+    ("stray", "cause"),
+    [
+        (lambda at, index: [at - 0.05 * (index % 10 == 9)], "stamps that go back"),
+        (lambda at, index: [min(at, 100.5)], "a frozen stamp"),
+        (lambda at, index: [at, at - 2], "two publishers"),
+    ],
+)
+def test_stray_stamps_cost_no_id_and_are_named(stray, cause, rig):
+    fed = Fed(rig)
+    reports, indices = rig.inbox(DiagnosticArray, "/diagnostics"), itertools.count()
+
+    def send(seconds):
+        for stamp in stray(seconds, next(indices)):
+            fed.detections.publish(found(stamp, BOX))
+
+    feed(send, lambda: sum(cause in each.status[0].message for each in reports[:]) > 1, 100, 30)
+    assert {identity for each in fed.tracks for identity in ids_in(each)} == {"1"}
+    assert "time went back" not in fed.process.log

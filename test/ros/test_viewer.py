@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 import pytest
-from ros.talk import found, frame, raw_image
-from sensor_msgs.msg import Image
+from ros.talk import ask, found, frame, raw_image
+from sensor_msgs.msg import CompressedImage, Image
 from vision_msgs.msg import Detection2DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -112,3 +112,24 @@ def test_markers_stand_at_the_pose_and_go_with_their_track(rig):
     assert [(each.id, each.action) for each in answer(found(2003))] == [
         (number, Marker.DELETE) for number in range(3)
     ]
+
+
+def test_the_compressed_image_is_made_alone_and_follows_a_remapping(rig, frames):
+    rig.start("viewer", remap={"annotated_image": "view"})
+    jpegs, camera = rig.inbox(CompressedImage, "view/compressed"), rig.publisher(Image, "image")
+    feed(lambda seconds: camera.publish(frame(seconds, frames[0])), lambda: jpegs)
+    assert len(jpegs[0].data) < frames[0].nbytes / 10
+    assert cv2.PSNR(pixels_of(jpegs[0]), frames[0]) > 28
+
+
+def test_a_thermal_camera_is_shown_with_its_contrast_and_steadily(rig, frames):
+    rig.start("viewer")
+    pictures, camera = rig.inbox(Image, "annotated_image"), rig.publisher(Image, "image")
+    grey = cv2.cvtColor(frames[0], cv2.COLOR_BGR2GRAY)
+    heat = grey + np.uint16(7936)
+    feed(lambda seconds: camera.publish(frame(seconds, heat)), lambda: pictures)
+    assert pixels_of(pictures[0]).std() > 0.8 * grey.std()
+    hot = heat.copy()
+    hot[0, 0] = 16000
+    after = ask(camera, frame(2000, hot), pictures)
+    assert pixels_of(after).mean() == pytest.approx(pixels_of(pictures[0]).mean(), abs=2)

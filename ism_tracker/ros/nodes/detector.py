@@ -1,92 +1,140 @@
 """`detector`: `image` in; `detections`, their evidence and their masks out."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2DArray, LabelInfo, VisionClass, VisionInfo
 
-from ism_tracker import Detector
-from ism_tracker.ros.messages import BoxMessages, evidence_message, image_message, pixels_of
-from ism_tracker.ros.parameters import NodeParameters, load_model, location_of
+from ism_tracker import Detector, Model
+from ism_tracker.ros.inputs import SHORT_QUEUE
+from ism_tracker.ros.messages import (
+    BoxMessages,
+    ImageFrame,
+    embeddings_message,
+    evidence_message,
+    image_message,
+)
+from ism_tracker.ros.parameters import NO_MODEL, NodeParameters, load_model, location_of
 from ism_tracker.ros.positions import Locator
 from ism_tracker.ros.stage import Stage
+from ism_tracker.ros.state import SavedState
 from ism_tracker.settings.detector import DetectorSettings
-from ism_tracker.settings.nodes import ModelSettings, NodeSettings, PoseSettings
+from ism_tracker.settings.nodes import ModelSettings
 from ism_tracker.types.arrays import Array
 from ism_tracker.types.detections import Detection, instance_image
 from ism_tracker.types.errors import IsmError
 
 logger = logging.getLogger(__name__)
 
-NO_MODEL = "there is no model: set the parameter 'model', or show the teacher node an example"
+MAX_HISTORY = 100
 
 
 class DetectorNode(Stage):
-    """Answers the newest frame, with or without detections, under the frame's own header."""
+    """Answers the newest frame, with or without detections, under the frame's own header.
 
-    GROUPS = (ModelSettings, DetectorSettings, PoseSettings, NodeSettings)
+    It keeps a history of the models that it was given while it ran. The last is what a respawn
+    resumes, and what a launch without a model starts from.
+    """
 
-    def __init__(self) -> None:
-        super().__init__("detector")
+    def __init__(self, overrides: Mapping[str, Any]) -> None:
+        super().__init__("detector", overrides)
         self._detections = self.output(Detection2DArray, "detections")
         self._evidence = self.output(PointCloud2, "evidence")
-        self._masks = self.output(Image, "masks")
+        self._embeddings: Any = None
+        self._masks = self.output(Image, "masks", depth=SHORT_QUEUE)
         self._label_info = self.output(LabelInfo, "label_info", latched=True)
         self._vision_info = self.output(VisionInfo, "vision_info", latched=True)
         self._detector: Detector | None = None
         self._messages = BoxMessages()
-        self._version = 0
-        self._fault = NO_MODEL
         self._locator = Locator(self)
+        self._saved = SavedState(self.get_fully_qualified_name(), history=[], version=0)
+        self._path, self._fault, self._version = "", NO_MODEL, 0
         self.watch(self._on_image)
-        try:
-            self.configure(self.params, ["model"])
-        except (IsmError, OSError) as error:
-            self._fault = str(error)
-        if self._fault:
-            logger.error("%s", self._fault)
+        self.serve("~/undo", self._undo)
+        self._resume()
         self.start()
 
     def fault(self) -> str:
         return self._fault
 
     def configure(self, params: NodeParameters, names: Collection[str]) -> None:
-        path, settings = params[ModelSettings].model, params[DetectorSettings]
-        if "model" in names and not path:
-            raise IsmError(NO_MODEL)
+        settings = params[DetectorSettings]
         if "model" in names:
-            model = load_model(path)
+            before, path = self._path, location_of(params[ModelSettings].model)
+            model = load_model(path) if path else None
+            self._saved.save(history=self._history_with(before, path), version=self._version + 1)
+            self._take_up(model, path, settings)
         elif self._detector is not None and settings != self._detector.settings:
-            model = self._detector.model
-        else:
-            return
-        # A new detector, so that the frame under way is finished by the old one.
-        self._detector, self._fault = Detector(model, **vars(settings)), ""
-        header = Header(stamp=self.get_clock().now().to_msg())
-        classes = [VisionClass(class_id=n, class_name=name) for n, name in enumerate(model.labels)]
-        self._label_info.publish(
-            LabelInfo(header=header, class_map=classes, threshold=settings.min_score)
-        )
-        if "model" in names:
-            self._version += 1
-            info = VisionInfo(header=header, database_version=self._version)
-            info.database_location = location_of(path)
-            info.method = f"ism_tracker implicit shape model ({model.features})"
-            self._vision_info.publish(info)
-            logger.info("looking for %s, with %s", ", ".join(model.labels), path)
+            self._detect_with(self._detector.model, settings)
 
-    def _on_image(self, message: Any) -> None:
+    def _resume(self) -> None:
+        path, history = self.params[ModelSettings].model, self._saved["history"]
+        if history and (self._saved.respawned or not path):
+            path, self._version = str(history[-1]), self._saved["version"] - 1
+            self.set_parameters([Parameter("model", value=path)])
+            self.params = self.params.changed({"model": path})
+        path, settings = location_of(path), self.params[DetectorSettings]
+        try:
+            self._take_up(load_model(path) if path else None, path, settings)
+        except (IsmError, OSError) as error:
+            self._take_up(None, path, settings)
+            self._fault = str(error)
+        if self._fault:
+            logger.error("%s", self._fault)
+
+    def _history_with(self, before: str, path: str) -> list[str]:
+        """The history after a change of model. Going back to the last but one is an undo."""
+        history = self._saved["history"]
+        history = history if history[-1:] == [before] else [*history, before]
+        if history[-2:-1] == [path]:
+            return history[:-1]
+        return history if path == before else [*history, path][-MAX_HISTORY:]
+
+    def _undo(self) -> str:
+        history = self._saved["history"]
+        if len(history) < 2 or history[-1] != self._path:
+            raise IsmError("there is no teaching to undo")
+        (result,) = self.set_parameters([Parameter("model", value=str(history[-2]))])
+        if not result.successful:
+            raise IsmError(result.reason)
+        return f"back to {self._path or 'no model'}"
+
+    def _take_up(self, model: Model | None, path: str, settings: DetectorSettings) -> None:
+        self._detect_with(model, settings)
+        self._path, self._fault = path, "" if model else NO_MODEL
+        self._version += bool(model or self._version)
+        info = VisionInfo(header=self._header(), database_version=self._version)
+        if model:
+            info.database_location = path
+            info.method = f"ism_tracker implicit shape model ({model.features})"
+            logger.info("looking for %s, with %s", ", ".join(model.labels), path)
+        self._vision_info.publish(info)
+
+    def _detect_with(self, model: Model | None, settings: DetectorSettings) -> None:
+        # A new detector, so that the frame under way is finished by the old one.
+        self._detector = Detector(model, **vars(settings)) if model else None
+        labels = model.labels if model else ()
+        classes = [VisionClass(class_id=n, class_name=name) for n, name in enumerate(labels)]
+        self._label_info.publish(
+            LabelInfo(header=self._header(), class_map=classes, threshold=settings.min_score)
+        )
+
+    def _header(self) -> Header:
+        return Header(stamp=self.get_clock().now().to_msg())
+
+    def _on_image(self, message: ImageFrame) -> None:
         if self._detector is None:
             logger.error("%s", self._fault)
         elif not self.paused:
             self.answer_soon(self._answer, message, self._detector)
 
-    def _answer(self, message: Any, detector: Detector) -> None:
-        image, header, labels = pixels_of(message), message.header, detector.model.labels
+    def _answer(self, message: ImageFrame, detector: Detector) -> None:
+        image, header, labels = message.pixels, message.header, detector.model.labels
         evidence = self._evidence.get_subscription_count() > 0
         masks = self._masks.get_subscription_count() > 0
         if masks and not detector.model.has_masks:
@@ -95,12 +143,20 @@ class DetectorNode(Stage):
         found = detector.detect(image, weak=evidence, masks=masks)
         confident = [each for each in found if each.confident]
         answer = self._messages.make(header, confident)
-        self._locator.place(answer)
+        self._locator.place(answer, image)
         if evidence:
+            self._publish_embeddings(header, found)
             self._evidence.publish(evidence_message(header, found, labels))
         self._detections.publish(answer)
         if masks:
             self._masks.publish(image_message(header, _label_image(confident, labels, image)))
+
+    def _publish_embeddings(self, header: Header, found: Sequence[Detection]) -> None:
+        # The topic appears with the first embedding, so that no tracker waits for it in vain.
+        if self._embeddings is None and any(each.embedding is not None for each in found):
+            self._embeddings = self.output(PointCloud2, "embeddings")
+        if self._embeddings is not None:
+            self._embeddings.publish(embeddings_message(header, found))
 
 
 def _label_image(detections: Sequence[Detection], labels: Sequence[str], image: Array) -> Array:

@@ -1,7 +1,8 @@
 """`player`: publishes the demo scene, a video or a folder of images on `image`."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
@@ -22,10 +23,8 @@ logger = logging.getLogger(__name__)
 class PlayerNode(BaseNode):
     """A stand-in for a camera: each frame is stamped as it is sent."""
 
-    GROUPS = (PlayerSettings, StartSettings)
-
-    def __init__(self) -> None:
-        super().__init__("player")
+    def __init__(self, overrides: Mapping[str, Any]) -> None:
+        super().__init__("player", overrides)
         self._settings = self.params[PlayerSettings]
         self._source = open_frames(self._settings.source) if self._settings.source else Scene()
         self._frames = self._read()

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from rosbag2_interfaces.srv import Resume
@@ -21,10 +22,8 @@ RESUME_SECONDS = 2.0
 class ReplayNode(BaseNode):
     """A fixed delay would lose frames on a slow machine, and waste time on a fast one."""
 
-    GROUPS = (StartSettings,)
-
-    def __init__(self) -> None:
-        super().__init__("replay")
+    def __init__(self, overrides: Mapping[str, Any]) -> None:
+        super().__init__("replay", overrides)
         self._resume = self.create_client(Resume, "/rosbag2_player/resume")
         self._gate = ReadinessGate(self, self.params[StartSettings].wait_for)
         self._started = time.monotonic()

@@ -4,19 +4,21 @@ import contextlib
 import io
 import logging
 import time
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import cv2
 import numpy as np
-from sensor_msgs.msg import Image, PointCloud2
-from vision_msgs.msg import Detection2DArray, LabelInfo
+from sensor_msgs.msg import CompressedImage, Image, PointCloud2
+from vision_msgs.msg import Detection2DArray, Detection3DArray, LabelInfo
 from visualization_msgs.msg import MarkerArray
 
-from ism_tracker.ros.inputs import MessageCache
-from ism_tracker.ros.messages import labels_of, stamp_of
+from ism_tracker.ros.inputs import COMPRESSED, SHORT_QUEUE, MessageCache
+from ism_tracker.ros.messages import as_bytes, labels_of, stamp_of
 from ism_tracker.ros.stage import Stage
 from ism_tracker.ros.visualization import Annotator, MarkerPainter
-from ism_tracker.settings.nodes import NodeSettings, ViewerSettings
+from ism_tracker.settings.nodes import ViewerSettings
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +30,7 @@ LAYERS = {
     "evidence": PointCloud2,
     "masks": Image,
 }
-MARKED = ("tracks", "followed")
+MARKED = ("tracks", "followed", "objects")
 PATIENCE_SECONDS = 0.5
 """A topic that has owed a message for this long no longer holds the image back."""
 
@@ -36,11 +38,12 @@ PATIENCE_SECONDS = 0.5
 class ViewerNode(Stage):
     """Subscribes only to what somebody's picture needs, and so costs nothing unwatched."""
 
-    GROUPS = (ViewerSettings, NodeSettings)
-
-    def __init__(self) -> None:
-        super().__init__("viewer")
-        self._images = self.output(Image, "annotated_image")
+    def __init__(self, overrides: Mapping[str, Any]) -> None:
+        super().__init__("viewer", overrides)
+        self._images = self.output(Image, "annotated_image", depth=SHORT_QUEUE)
+        # The suffix goes on the resolved name, or a remapping would be lost.
+        packed = self.resolve_topic_name("annotated_image") + COMPRESSED
+        self._jpegs = self.output(CompressedImage, packed, depth=SHORT_QUEUE)
         self._markers = self.output(MarkerArray, "markers")
         self._recent = {topic: MessageCache() for topic in ("image", *LAYERS)}
         self._owing_since: dict[str, float] = {}
@@ -64,7 +67,11 @@ class ViewerNode(Stage):
             for topic, kind in LAYERS.items()
         }
         labels = self.listen("label_info", LabelInfo, self._on_labels, latched=True)
-        inputs = {**self._layers, "label_info": labels, "image": self.watch(self._on_image)}
+        objects = self.listen(
+            "objects", Detection3DArray, partial(self._mark, "objects"), latched=True
+        )
+        camera = self.watch(self._on_image)
+        inputs = {**self._layers, "label_info": labels, "objects": objects, "image": camera}
         for topic, each in inputs.items():
             each.wanted = partial(self._needs, topic)
         self.start()
@@ -81,8 +88,13 @@ class ViewerNode(Stage):
         if topic in MARKED and self._markers.get_subscription_count():
             return True
         settings = self.params[ViewerSettings]
-        shown = {"evidence": settings.show_evidence, "masks": settings.show_masks}.get(topic, True)
-        return shown and not self._fault and self._images.get_subscription_count() > 0
+        shown = {"evidence": settings.show_evidence, "masks": settings.show_masks}.get(
+            topic, topic != "objects"
+        )
+        return shown and (self._is_raw_wanted() or self._jpegs.get_subscription_count() > 0)
+
+    def _is_raw_wanted(self) -> bool:
+        return not self._fault and self._images.get_subscription_count() > 0
 
     def _on_labels(self, message: LabelInfo) -> None:
         self._annotator.labels = labels_of(message)
@@ -96,9 +108,14 @@ class ViewerNode(Stage):
     def _on_layer(self, topic: str, message: Any) -> None:
         self._recent[topic].add(message)
         self._owing_since.pop(topic, None)
-        if topic in MARKED and self._markers.get_subscription_count():
-            self._markers.publish(self._marker_painters[topic].markers(message))
+        self._mark(topic, message)
         self._draw_if_ready()
+
+    def _mark(self, topic: str, message: Any) -> None:
+        if topic in MARKED and self._markers.get_subscription_count():
+            markers = self._marker_painters[topic].markers(message)
+            if markers.markers:
+                self._markers.publish(markers)
 
     def _draw_if_ready(self) -> None:
         """Draw the newest frame that every live topic has reached."""
@@ -117,7 +134,13 @@ class ViewerNode(Stage):
             self.answer_soon(self._draw, {topic: each for topic, each in found.items() if each})
 
     def _draw(self, messages: dict[str, Any]) -> None:
-        image = self._annotator.paint(messages, self.params[ViewerSettings].show_hidden)
-        answer = self._bridge.cv2_to_imgmsg(image, "bgr8")
-        answer.header = messages["image"].header
-        self._images.publish(answer)
+        settings, header = self.params[ViewerSettings], messages["image"].header
+        image = self._annotator.paint(messages, settings.show_hidden)
+        if self._jpegs.get_subscription_count():
+            data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, settings.jpeg_quality])[1]
+            kind = "bgr8; jpeg compressed bgr8"
+            self._jpegs.publish(CompressedImage(header=header, format=kind, data=as_bytes(data)))
+        if self._is_raw_wanted():
+            answer = self._bridge.cv2_to_imgmsg(image, "bgr8")
+            answer.header = header
+            self._images.publish(answer)
