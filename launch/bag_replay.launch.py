@@ -56,7 +56,7 @@ def _start(arguments: Arguments) -> list[Any]:
     if "record" in arguments:
         actions.append(_recorder(arguments))
         waited_for += " rosbag2_recorder"
-    return [*actions, *source(arguments, "replay", image, {"wait_for": waited_for})]
+    return [*actions, source(arguments, "replay", image, {"wait_for": waited_for})]
 
 
 def _inputs(arguments: Arguments, image: str) -> list[str]:

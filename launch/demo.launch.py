@@ -27,5 +27,5 @@ def _start(arguments: Arguments) -> list[Any]:
         settings["source"] = arguments.path("source")
     return [
         *pipeline(arguments, frame=arguments["frame_id"], first_id=1),
-        *source(arguments, "player", arguments["image"], settings),
+        source(arguments, "player", arguments["image"], settings),
     ]

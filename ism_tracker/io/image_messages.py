@@ -76,9 +76,6 @@ def decode_image(message: Any) -> Image:
     return ImageDecoder()(message)
 
 
-decode_compressed = decode_image
-
-
 def message_samples(message: Any) -> Array:
     """Grey or BGR samples in the message's own depth. A camera's alpha channel is only padding."""
     if not hasattr(message, "encoding"):

@@ -14,10 +14,8 @@ from launch.actions import (
     GroupAction,
     LogInfo,
     OpaqueFunction,
-    RegisterEventHandler,
     Shutdown,
 )
-from launch.event_handlers import OnProcessExit
 from launch_ros.actions import Node
 
 from ism_tracker.ros.launch_arguments import PACKAGE, SETTINGS, Arguments
@@ -122,14 +120,14 @@ def pipeline(
     return actions + _rviz(arguments, next(filter(None, targets), frame))
 
 
-def source(arguments: Arguments, name: str, image: str, settings: dict[str, Any]) -> list[Any]:
+def source(arguments: Arguments, name: str, image: str, settings: dict[str, Any]) -> Node:
     """The player or the replay. Its end is that of the launch, and so is its failure."""
 
-    def on_exit(event: Any, _context: Any) -> None:
-        if event.returncode > 0:
+    def check_status(context: Any) -> None:
+        if context.locals.event.returncode > 0:
             raise RuntimeError(f"the {name} failed: its last line says why")
 
-    node = Node(
+    return Node(
         package=PACKAGE,
         executable=name,
         name=name,
@@ -138,9 +136,8 @@ def source(arguments: Arguments, name: str, image: str, settings: dict[str, Any]
         remappings=[("image", image)],
         additional_env=image_sender_environment(),
         output="screen",
-        on_exit=Shutdown(),
+        on_exit=[OpaqueFunction(function=check_status), Shutdown()],
     )
-    return [RegisterEventHandler(OnProcessExit(target_action=node, on_exit=on_exit)), node]
 
 
 def camera_info_topic(arguments: Arguments, image: str) -> str:

@@ -71,7 +71,7 @@ def _serve() -> None:
 
         model = teach(
             base=load_model(base) if base else None,
-            progress=lambda doing, done: answers.write(pickle.dumps((doing, done))),
+            progress=lambda doing, done: pickle.dump((doing, done), answers),
             **arguments,
         )
         model.save(path)
@@ -79,4 +79,4 @@ def _serve() -> None:
     except Exception as error:
         answer = str(error) if isinstance(error, IsmError | OSError) else repr(error)
     with contextlib.suppress(BrokenPipeError):
-        answers.write(pickle.dumps(answer))
+        pickle.dump(answer, answers)

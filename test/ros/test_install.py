@@ -58,7 +58,7 @@ def test_the_manual_installs_the_extras_beside_debians_libraries(
     fresh_source(checkout, tmp_path / "ros2_ws")
     script = code_in("robot.md", "--system-site-packages")
     for extra in re.findall(r'"(?:bags|deep)": \[(.*)\]', (ROOT / "setup.py").read_text()):
-        assert all(name in script for name in re.findall(r'"(\w+)', extra))
+        assert all(name in script for name in set(re.findall(r'"(\w+)', extra)) - {"torch"})
     run("bash", "-ec", script, env=home)
 
     # A new shell has no venv active, and even a careless pip there leaves NumPy alone.

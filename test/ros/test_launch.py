@@ -298,10 +298,11 @@ def test_a_camera_is_unplugged_and_comes_back_as_another_device(rig, launch, fra
 
 
 @pytest.mark.parametrize("chosen", [{}, {"FASTDDS_BUILTIN_TRANSPORTS": "UDPv4"}])
-def test_the_users_choice_of_transports_holds(chosen, launch):
+def test_the_users_choice_of_transports_holds(chosen, rig, launch):
     launcher = launch("pipeline", nodes="viewer", environment=chosen)
-    (pid,) = until(lambda: pids_of(launcher, "viewer"))
-    environment = until(Path(f"/proc/{pid}/environ").read_bytes)
+    parameter(rig, "viewer", "threads")
+    (pid,) = pids_of(launcher, "viewer")
+    environment = Path(f"/proc/{pid}/environ").read_bytes()
     assert (b"fastdds_images.xml" in environment) == (not chosen)
 
 

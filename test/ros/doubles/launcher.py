@@ -74,16 +74,6 @@ class Shutdown:
         context.is_shutdown = True
 
 
-class OnProcessExit:
-    def __init__(self, *, target_action, on_exit):
-        self.target, self.on_exit = target_action, on_exit
-
-
-class RegisterEventHandler:
-    def __init__(self, handler):
-        self.execute = lambda context: context.handlers.append(handler)
-
-
 class ExecuteProcess:
     def __init__(
         self,
@@ -113,10 +103,8 @@ class ExecuteProcess:
         event, self.popen = SimpleNamespace(returncode=self.popen.returncode), None
         print(f"[{self.name}] ended with status {event.returncode}", flush=True)
         self.due = time.monotonic() + self.delay if self.respawn else float("inf")
-        visit([self.on_exit] if self.on_exit else [], context)
-        for handler in context.handlers:
-            if handler.target is self:
-                visit(handler.on_exit(event, context), context)
+        context.locals = SimpleNamespace(event=event)
+        visit([self.on_exit] if isinstance(self.on_exit, Shutdown) else self.on_exit, context)
 
 
 class Node(ExecuteProcess):
@@ -157,7 +145,6 @@ def launch(*words):
     for module in (
         "",
         ".actions",
-        ".event_handlers",
         ".launch_description_sources",
         "_ros.actions",
     ):
@@ -166,7 +153,7 @@ def launch(*words):
     if len(path) == 2:
         path = [f"{get_package_share_directory(path[0])}/launch/{path[1]}"]
     given = [word.split(":=", 1) for word in words if ":=" in word]
-    context = SimpleNamespace(launch_configurations={}, processes=[], handlers=[])
+    context = SimpleNamespace(launch_configurations={}, processes=[])
     context.is_shutdown = False
     signal.signal(signal.SIGINT, lambda *_: Shutdown().execute(context))
     with tempfile.TemporaryDirectory() as context.folder:
