@@ -30,6 +30,7 @@ signal.signal(signal.SIGINT, signal.SIG_DFL)
 rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
 node = rclpy.create_node("subscriber")
 node.create_subscription(sensor_msgs.msg.Image, "image", lambda _: None, 10, raw=True)
+node.create_subscription(sensor_msgs.msg.Image, "annotated_image", lambda _: None, 1, raw=True)
 node.create_subscription(vision_msgs.msg.Detection2DArray, "tracks", lambda _: None, 10)
 rclpy.spin(node)
 """

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import ctypes
 import json
 import os
 import signal
@@ -15,7 +16,8 @@ from ism_tracker.settings.nodes import STAGES
 from ism_tracker.types.errors import IsmError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_LARGEST_FRAME = 8 << 20
+_LARGEST_FRAME = 10 << 20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def _run(*names: str) -> NoReturn:
@@ -32,9 +34,7 @@ def _run(*names: str) -> NoReturn:
     # The `threads` parameter raises this later. A pool started now would spin for nothing.
     for pool in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(pool, "1")
-    # glibc returns large blocks to the kernel until it has seen a larger one freed. Every frame
-    # would cost hundreds of page faults.
-    bytes(_LARGEST_FRAME)
+    _tune_allocator()
     # colcon's script names pip's packages here, and pkg_resources would demand them of apt.
     vars(sys.modules["__main__"]).pop("__requires__", None)
     options = _options(names)
@@ -71,6 +71,18 @@ def _run(*names: str) -> NoReturn:
             node.destroy_node()
         rclpy.try_shutdown()
     _exit("; ".join(failures))
+
+
+def _tune_allocator() -> None:
+    """Have glibc reuse the memory of ordinary frames, and give that of 4K frames back at once.
+
+    By itself it first returns both, at hundreds of page faults a frame, and later keeps both, in
+    each thread's arena.
+    """
+    with contextlib.suppress(AttributeError, OSError, TypeError):
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, _LARGEST_FRAME)
+        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_FRAME)
 
 
 def _options(names: tuple[str, ...]) -> argparse.Namespace:

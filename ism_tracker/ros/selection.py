@@ -78,6 +78,10 @@ class Selector:
         frame = message and self._frames.at(stamp_of(message), TRACKS_TOLERANCE)
         return (message.detections, frame) if frame else ([], None)
 
+    def drop_frames(self) -> None:
+        """Empty the cache of frames."""
+        self._frames = MessageCache()
+
     def _on_labels(self, message: LabelInfo) -> None:
         self.labels = labels_of(message)
 

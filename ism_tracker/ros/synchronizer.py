@@ -15,7 +15,7 @@ from ism_tracker.tracking.clock import Clock
 STREAMS = "image", "detections", "evidence", "embeddings"
 IMAGE, DETECTIONS, EVIDENCE, EMBEDDINGS = STREAMS
 
-QUEUE_SIZE, MIN_QUEUE, MAX_BYTES = 32, 3, 100e6
+QUEUE_SIZE, MIN_QUEUE, MAX_BYTES = 32, 3, 80e6
 """How many stamps are kept; of large images, fewer."""
 LONE_FRAME_SECONDS = 1.0
 """A frame that no other has followed holds nothing up, so it may wait this long."""

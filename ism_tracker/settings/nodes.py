@@ -96,6 +96,9 @@ class ViewerSettings(Settings):
     show_hidden: bool = setting(True, "Draw the tracks that are remembered but no longer reported.")
     show_evidence: bool = setting(False, "Draw the parts that voted for each detection.")
     show_masks: bool = setting(False, "Tint the detector's masks.")
+    annotated_width: int = setting(
+        2048, "A wider annotated image is halved until it fits, in pixels.", (64, 65535)
+    )
     jpeg_quality: int = setting(70, "Of the compressed annotated image.", (1, 100))
 
 

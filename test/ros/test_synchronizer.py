@@ -116,7 +116,7 @@ def test_large_images_are_kept_in_smaller_numbers():
     schedule = Synchronizer(0.3, lambda stream: stream == IMAGE)
     for now, _, index in camera(50):
         schedule.add(IMAGE, index * TICK, SimpleNamespace(nbytes=3840 * 2160 * 3), now)
-    assert len(schedule._moments) == 4
+    assert len(schedule._moments) == 3
 
 
 def test_a_pose_that_is_about_to_come_is_waited_for_but_not_for_ever():

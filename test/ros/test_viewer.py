@@ -120,6 +120,8 @@ def test_the_compressed_image_is_made_alone_and_follows_a_remapping(rig, frames)
     feed(lambda seconds: camera.publish(frame(seconds, frames[0])), lambda: jpegs)
     assert len(jpegs[0].data) < frames[0].nbytes / 10
     assert cv2.PSNR(pixels_of(jpegs[0]), frames[0]) > 28
+    assert rig.set("viewer", "annotated_width", 200).successful
+    assert pixels_of(ask(camera, frame(2000, frames[0]), jpegs)).shape == (120, 160, 3)
 
 
 def test_a_thermal_camera_is_shown_with_its_contrast_and_steadily(rig, frames):

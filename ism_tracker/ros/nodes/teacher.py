@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 ANSWER_SECONDS = 30.0
 """How long the detector may take to answer, and the example to come into view."""
 RESEND_SECONDS = 5.0
+VIEWS_BYTES = 120e6
 MIN_VIEWS = 3
 """With fewer, an example must have been in view for half of the time."""
 
@@ -101,6 +102,8 @@ class TeacherNode(Stage):
 
     def _on_image(self, frame: ImageFrame) -> None:
         if (request := self._request) and not request.process and not self.paused:
+            if request.views:
+                self._selector.drop_frames()  # The views need the room.
             self.answer_soon(self._work_on, request, self._collect, frame)
 
     def _on_example(self, example: Detection2D) -> None:
@@ -147,7 +150,7 @@ class TeacherNode(Stage):
                 return
             request.label, request.since = selection.label, time.monotonic()
             request.views = ViewCollector(
-                selection.image, selection.box, request.label, request.name
+                selection.image, selection.box, request.label, request.name, VIEWS_BYTES
             )
             self._report(request, f"collecting: {request.label}")
             for earlier in selection.since:

@@ -129,13 +129,15 @@ class ViewerNode(Stage):
             return
         stamp = min(map(stamp_of, newest))
         found = {topic: recent.at(stamp) for topic, recent in self._recent.items()}
-        if found["image"] is not None and found["image"] is not self._drawn:
-            self._drawn = found["image"]
+        if found["image"] is not None and found["image"].header is not self._drawn:
+            self._drawn = found["image"].header
             self.answer_soon(self._draw, {topic: each for topic, each in found.items() if each})
 
     def _draw(self, messages: dict[str, Any]) -> None:
         settings, header = self.params[ViewerSettings], messages["image"].header
         image = self._annotator.paint(messages, settings.show_hidden)
+        while image.shape[1] > settings.annotated_width and len(image) > 1:
+            image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         if self._jpegs.get_subscription_count():
             data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, settings.jpeg_quality])[1]
             kind = "bgr8; jpeg compressed bgr8"
