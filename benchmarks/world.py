@@ -175,7 +175,10 @@ def rows(scene: str, seeds: int) -> Iterator[list[object]]:
             for each in ids
             for it in each
         )
-        errors = [100 * error for each in outcomes[name] for error in each.errors]
+        # The truth is each thing's front, which on the desk is seldom the side that is seen.
+        errors = [
+            100 * error for each in outcomes[name] for error in each.errors if scene == "room"
+        ]
         cells = [f"{np.percentile(errors, level):.1f}" if errors else "" for level in (50, 95)]
         yield [
             name,

@@ -33,14 +33,14 @@ class MemoryParameters:
     max_likeness = 2.0  # at the right place: a twin's likeness must not outweigh place
     min_likeness = -6.0, -2.0  # there, seen from the same side and from another
     label_odds = -4.0  # there, of another label
-    cut_appearance = 0.3  # its weight for a box that the image's border cuts
+    cut_weight = 0.3  # of a box that the image's border cuts
     moved_odds = 2.5  # of appearance, to be known at another place
     recall_odds = 4.5  # the same, with no world
     impostor_weight = 1.5  # and this times the likeness that two others of its kind have reached
     recall_reach = 1.5  # sizes from where it was last seen
     pan_error = 0.3  # and this fraction of the way that the camera has moved the image since
     sure_odds, sure_margin = 4.0, 2.0  # over any other object, at which one detection is enough
-    claim_seconds = 0.3  # for which less sure odds are averaged
+    claim_seconds = 0.3, 1.0  # for which less sure odds are averaged; the second for a cut box
     wait_odds = -3.0  # above which a new track may be a lost object, and waits for its ID
     wait_seconds = 0.7, 2.7  # the second while a look-alike's place is turning out empty
     young_seconds = 10.0  # for which it may still turn out to be one that was moved
@@ -121,7 +121,8 @@ class ObjectMemory:
                 continue
             if sightings and by_place[row, index] > 2 * PARAMS.wait_odds:
                 added = _likeness_in_place(old, new, likeness, sightings, column)
-                by_place[row, index] = _claim(old, new, by_place[row, index] + added)
+                weight = 1.0 if sightings.whole[column] else PARAMS.cut_weight
+                by_place[row, index] = _claim(old, new, by_place[row, index] + added, weight)
             moved = _NEVER if old.place.moving else likeness - PARAMS.moved_odds
             odds[row, index] = max(
                 by_place[row, index], min(moved / 10, 1) if old.absence >= 1 else _NEVER
@@ -137,7 +138,8 @@ class ObjectMemory:
             old, column, new = lost[row], columns[index], young[columns[index]]
             rival = np.delete(odds[:, index], row).max(initial=_NEVER)
             sure = odds[row, index] > max(PARAMS.sure_odds, rival + PARAMS.sure_margin)
-            if not sure and (new.support < 2 or measured.stamp - new.born < PARAMS.claim_seconds):
+            patience = PARAMS.claim_seconds[bool(sightings and not sightings.whole[column])]
+            if not sure and (new.support < 2 or measured.stamp - new.born < patience):
                 waiting.add(column)
                 continue
             if new.id and odds[row, index] < PARAMS.sure_odds / 2:
@@ -220,16 +222,16 @@ def _likeness_in_place(
     """The log odds that label and appearance add to those of a place."""
     assert old.place is not None
     lowest = np.interp(old.place.turned(sightings.camera), PARAMS.other_side, PARAMS.min_likeness)
-    weight = 1 if sightings.whole[column] and old.gallery.clear else PARAMS.cut_appearance
+    weight = 1 if sightings.whole[column] and old.gallery.clear else PARAMS.cut_weight
     label = max(old.label_odds(new.label), PARAMS.label_odds)
     return label + weight * min(max(likeness, float(lowest)), PARAMS.max_likeness)
 
 
-def _claim(old: Target, new: Target, odds: float) -> float:
+def _claim(old: Target, new: Target, odds: float, weight: float) -> float:
     """The mean of a young target's log odds of being a lost one, with this frame's."""
-    total, count = new.claims.get(old.id, (0.0, 0))
-    new.claims[old.id] = total + odds, count + 1
-    return (total + odds) / (count + 1)
+    total, count = new.claims.get(old.id, (0.0, 0.0))
+    new.claims[old.id] = total, count = total + weight * odds, count + weight
+    return total / count
 
 
 def _recall_odds(old: Target, new: Target, view: View, likeness: float) -> float:

@@ -52,7 +52,7 @@ class Target:
         panned: how far the camera has moved the image since it was last seen (x + yj pixels).
         pan_travel: the length of that way.
         former_id: its ID before it inherited another.
-        claims: while it is young, the sum and number of its log odds of being each lost ID.
+        claims: while it is young, the sum and weight of its log odds of being each lost ID.
     """
 
     detection: Detection
@@ -76,7 +76,7 @@ class Target:
     panned: complex = 0j
     pan_travel: float = 0.0
     former_id: int = 0
-    claims: dict[int, tuple[float, int]] = field(default_factory=dict)
+    claims: dict[int, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def is_still(self) -> bool:
