@@ -142,7 +142,7 @@ def main() -> None:
         for number, (name, taken) in enumerate(kills(robot, options.kills), 1):
             print(f"{number} {name}: {taken:.1f} s", file=sys.stderr, flush=True)
             seconds.setdefault(name, []).append(taken)
-        restarts = sum(each.log.count("killed: restarting") for each in rig.processes)
+        restarts = sum(each.log.count("restarting on other ports") for each in rig.processes)
     print_table(
         ("killed", "times", "median, s", "longest, s", f"over {GOAL_SECONDS:.0f} s"),
         (

@@ -164,7 +164,8 @@ class Stage(BaseNode):
 
     def listen(self, name: str, kind: type, callback: Callable[[Any], None], **how: Any) -> Input:
         """An `Input` whose bad messages do the node no harm."""
-        self._inputs.append(Input(self, name, kind, partial(self._deliver, callback), **how))
+        deliver = partial(self._deliver, callback, not (how.get("steady") or how.get("latched")))
+        self._inputs.append(Input(self, name, kind, deliver, **how))
         return self._inputs[-1]
 
     def watch(self, callback: Callable[[Any], None], *, essential: bool = True) -> Input:
@@ -284,7 +285,8 @@ class Stage(BaseNode):
         warning = next(filter(None, [self.warning(), *(each.silence for each in self._inputs)]), "")
         return (DiagnosticStatus.WARN, warning) if warning else (DiagnosticStatus.OK, "running")
 
-    def _deliver(self, callback: Callable[[Any], None], message: Any) -> None:
+    def _deliver(self, callback: Callable[[Any], None], is_request: bool, message: Any) -> None:
+        DeafnessRecovery.at_stake |= is_request or self.statistics.answered_frames > 0
         self.attempt(partial(callback, message))
 
     def _change(self, values: Mapping[str, Any]) -> None:
@@ -292,7 +294,7 @@ class Stage(BaseNode):
         params = self.params.changed(values)
         self.feed_watchdog(SLOW_FACTOR)  # A model may take long to load.
         self.configure(params, values.keys())
-        self.params, self.worker.slowest = params, 0.0
+        self.params, self.worker.slowest, DeafnessRecovery.at_stake = params, 0.0, True
         self.feed_watchdog()
         if "threads" in values:
             self._limit_threads()
@@ -303,6 +305,6 @@ class Stage(BaseNode):
         threadpool_limits(threads)
 
     def _on_pause(self, request: Any, response: Any) -> Any:
-        self.paused = request.data
+        self.paused, DeafnessRecovery.at_stake = request.data, True
         response.success, response.message = True, "paused" if self.paused else "running"
         return response

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import math
 import os
 import sys
 from contextlib import suppress
@@ -15,7 +14,9 @@ from ism_tracker.io.outputs import atomic_text
 logger = logging.getLogger(__name__)
 
 DEAF_SECONDS = 2.5, 5.0, 10.0
-"""How long a publisher may stay unheard before each restart."""
+"""How long a publisher may stay unheard before each restart, in a node that was killed."""
+UNPROVOKED_SECONDS = 20.0
+"""The same, once, in any other: the dead process may have been anyone's."""
 _RESTARTS = "ISM_TRACKER_RESTARTS"
 
 
@@ -81,7 +82,12 @@ class DeafnessRecovery:
     The new process gets the dead one's DDS ports. A publisher may go on writing to the dead one's
     shared-memory queue for that port, and no new subscription changes that. `exec` leaves the ports
     open and so taken, and the node comes back on fresh ones.
+
+    Attributes:
+        at_stake: whether this process holds anything that a restart would lose.
     """
+
+    at_stake = False
 
     def __init__(self, node_name: str) -> None:
         self._marker = home() / "state" / f"{node_name.strip('/')}.running"
@@ -94,9 +100,12 @@ class DeafnessRecovery:
 
     def check(self, deaf_seconds: float) -> None:
         """The publisher may simply be silent, so it tries only a few times."""
-        if self._after_kill and deaf_seconds > next(iter(DEAF_SECONDS[self._restarts :]), math.inf):
-            logger.warning("a publisher has not been heard since this node was killed: restarting")
-            os.environ[_RESTARTS] = str(self._restarts + 1)
+        unprovoked = () if self.at_stake else (UNPROVOKED_SECONDS,)
+        limits = (DEAF_SECONDS if self._after_kill else unprovoked)[self._restarts :]
+        if limits and deaf_seconds > limits[0]:
+            logger.warning("a publisher is there, but was never heard: restarting on other ports")
+            restarts = self._restarts + 1 if self._after_kill else len(DEAF_SECONDS)
+            os.environ[_RESTARTS] = str(restarts)
             os.execv(sys.executable, sys.orig_argv)
 
     def close(self) -> None:

@@ -69,6 +69,18 @@ def test_a_node_that_is_deaf_after_a_kill_restarts_in_place(rig, model):
     assert "restarting" in second.log
 
 
+def test_any_deaf_node_restarts_once_if_it_has_nothing_to_lose(rig, model):
+    impatient = DEAF_SUBSCRIPTIONS.format(True)
+    impatient += "from ism_tracker.ros import state; state.UNPROVOKED_SECONDS = 1"
+    nodes = [rig.start(name, model=model, prelude=impatient) for name in ("detector", "follower")]
+    assert rig.set("follower", "label", "balloon").successful
+    rig.publisher(Image, "image", 2)
+    until(lambda: nodes[0].log.count("looking for") == 2)
+    for node in nodes:
+        until(lambda node=node: "it has a publisher" in node.log.rpartition("looking for")[2])
+    assert [node.log.count("restarting") for node in nodes] == [1, 0]
+
+
 def test_a_restarted_tracker_uses_no_id_again(rig):
     boxes = rig.publisher(Detection2DArray, "detections", listeners=0)
     tracks, seen = rig.inbox(Detection2DArray, "tracks", wait=False), []
