@@ -13,8 +13,8 @@ test: $(DEV)/ready
 	test/ros/environment/setup.sh
 	test/ros/run.sh
 
-test-humble: $(HUMBLE)/ready
-	$(HUMBLE)/bin/pytest --ignore test/ros -m "not peers"
+test-humble: $(HUMBLE)/ready $(DEV)/ready
+	$(HUMBLE)/bin/pytest --ignore test/ros -m "not peers and not torch"
 
 lint: $(DEV)/ready
 	$(DEV)/bin/ruff check .
@@ -26,6 +26,7 @@ TIMED := detection_speed people tracking following "following large" recognition
 TIMED_ON_TWO_THREADS := "detection_speed detect teach" tracking following
 
 benchmark: $(DEV)/ready
+	$(DEV)/bin/pip install -q --no-deps -r requirements/yolo.txt
 	for name in $(TIMED); do $(DEV)/bin/python -m benchmarks.$$name || exit; done
 	@printf '\nOn two threads:\n'
 	for name in $(TIMED_ON_TWO_THREADS); do \

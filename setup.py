@@ -35,7 +35,7 @@ setup(
     ],
     extras_require={
         "bags": ["rosbags>=0.11.7"],
-        "deep": ["huggingface_hub", "onnx", "onnxruntime>=1.16", "safetensors"],
+        "deep": ["huggingface_hub", "onnx", "onnxruntime>=1.16", "safetensors", "torch>=2.5,<2.15"],
         "test": ["hypothesis", "pytest"],
     },
     entry_points={

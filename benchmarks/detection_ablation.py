@@ -84,7 +84,7 @@ def average_precision(taught: Sequence[Picture], validation: Sequence[Picture]) 
     """AP50 in percent, of the detector alone."""
     edges, scorer = FRONT_ENDS["edges"], DetectionScorer()
     model = train_detector(
-        prepare(taught, edges.example_size),
+        prepare(taught, edges.cropping),
         lambda augmented: edges.train(augmented, TeachingSettings(), lambda *_: None),
         stock_photos(),
         mirror=True,

@@ -8,7 +8,7 @@ import pytest
 # Humble's pytest 6.2 has no `pythonpath` option.
 sys.path[:0] = [str(folder) for folder in Path(__file__).resolve().parents[:2]]
 
-from support import unavailable
+from support import shorten_deep_teaching, unavailable
 
 PIP_ONLY = "av|huggingface_hub|onnx|onnxruntime|pycocotools|rosbags|safetensors|torch"
 
@@ -44,3 +44,9 @@ def balloon_model(balloon_pictures):
     from ism_tracker import teach
 
     return teach(balloon_pictures[::2], features="edges")
+
+
+@pytest.fixture
+def quick_deep(monkeypatch):
+    pytest.importorskip("torch")
+    shorten_deep_teaching(monkeypatch.setattr)

@@ -94,8 +94,8 @@ def originals(tmp_path_factory):
 @pytest.fixture
 def _workspace(originals, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(originals, tmp_path / "work"))
-    # Where `auto` would go on to deep, the examples only take longer; other tests cover that.
-    monkeypatch.setattr("ism_tracker.api.teaching.deep_installed", lambda: False)
+    # With deep, the examples only take longer; other tests cover that.
+    monkeypatch.setattr("ism_tracker.api.front_ends.deep_installed", lambda: False)
 
 
 @pytest.mark.usefixtures("_workspace")

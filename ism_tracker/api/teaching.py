@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 from tqdm import tqdm
 
-from ism_tracker.api.front_ends import FRONT_ENDS, RECOGNIZERS, deep_installed
+from ism_tracker.api.front_ends import FRONT_ENDS, RECOGNIZERS, choose_features, deep_installed
 from ism_tracker.api.model import Model
-from ism_tracker.api.reporting import GOOD_ACCURACY, held_out_scores, report_on
+from ism_tracker.api.reporting import report_on
 from ism_tracker.io.datasets import Dataset, read_dataset
 from ism_tracker.io.folders import PathLike
 from ism_tracker.io.frames import open_frames
@@ -31,7 +31,7 @@ from ism_tracker.training.incremental import (
     revised,
     without,
 )
-from ism_tracker.types.errors import InputError, WeightsError, expect
+from ism_tracker.types.errors import InputError, expect
 from ism_tracker.types.pictures import Picture
 
 logger = logging.getLogger(__name__)
@@ -75,29 +75,31 @@ def teach(
     forget = _texts(forget, "forget")
     if forget and not base:
         raise InputError("there is nothing to forget without a model to teach further (--add-to)")
-    first = "edges" if chosen.features == "auto" else chosen.features
+    features, reason = _features(chosen, base if "features" not in settings else None)
     with _shown(progress) as show:
         forgotten, removed = named(earlier, forget)
         pictures = chain(
             _labelled(data, _texts(labels, "labels"), show),
             _backgrounds(() if backgrounds is None else backgrounds, earlier, removed),
         )
-        training_set = prepare(pictures, FRONT_ENDS[first].example_size)
+        training_set = prepare(pictures, FRONT_ENDS[features].cropping)
         earlier = without(earlier, forgotten, removed)
         training_set = revised(earlier, training_set) if base else training_set
         if not training_set.examples:
             raise InputError(_why_no_examples(training_set, base is not None))
-        result = _teach_with(first, training_set, chosen, show)
-        reason = "as before" if base and "features" not in settings else "as asked"
-        if chosen.features == "auto":
-            result, reason = _choose(result, training_set, chosen, show)
+        result = _teach_with(features, training_set, chosen, show)
         show("Teaching the recogniser", 1)
         augmented = cleared(result.augmented, earlier)
         classifier = RECOGNIZERS[chosen.recognizer](augmented, result.model.voter)
-    features = result.model.voter.features
     choice = (
         f"Features: {features}, {reason}. To run it, a robot needs {FRONT_ENDS[features].needs}."
     )
+    if (
+        base
+        and features == base.features
+        and type(result.model.voter) is not type(base.shape.voter)
+    ):
+        choice += f"\nThe model had an older kind of {features} features; it now has the new kind."
     if chosen.mirror and (pairs := sorted(set(augmented.labels) - augmented.mirrored)):
         choice += f"\nNot mirrored, as that would confuse them: {', '.join(pairs)}."
     report = report_on(result, choice, training_set.skipped, deep_installed())
@@ -137,33 +139,21 @@ def _teach_with(
     def progress(doing: str, fraction: float) -> None:
         show(f"{doing} ({features})", fraction)
 
-    progress("Building the codebook", 0)
+    progress("Preparing", 0)
     return train_detector(
         training_set,
         lambda augmented: FRONT_ENDS[features].train(augmented, settings, progress),
         stock_photos(),
         settings.mirror,
+        FRONT_ENDS[features].marks_suspects,
     )
 
 
-def _choose(
-    edges: TrainingResult, training_set: TrainingSet, settings: TeachingSettings, show: Progress
-) -> tuple[TrainingResult, str]:
-    """The faster front end if it is good enough, or else the better one; and why."""
-    accuracy = held_out_scores(edges).mean_average_precision
-    if accuracy >= GOOD_ACCURACY:
-        return edges, "since it is fast and proved accurate"
-    if not deep_installed():
-        return edges, "since the 'deep' extra is not installed"
-    try:
-        deep = _teach_with("deep", training_set, settings, show)
-    except WeightsError as error:
-        return edges, f"since {error}"
-    if held_out_scores(deep).mean_average_precision < accuracy:
-        return edges, "since deep did no better"
-    if accuracy and edges.augmented.independent:
-        return deep, f"since edges reached only AP50 {100 * accuracy:.0f}"
-    return deep, "since edges could not be shown to be accurate"
+def _features(settings: TeachingSettings, kept_from: Model | None) -> tuple[str, str]:
+    """The front end to teach, and why."""
+    if settings.features == "auto":
+        return choose_features(settings)
+    return settings.features, "as before" if kept_from else "as asked"
 
 
 def _labelled(data: Source | Dataset, labels: list[str], show: Progress) -> Iterator[Picture]:

@@ -9,7 +9,6 @@ Stored names are a promise to users; class and attribute names are not.
 
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from ism_tracker.settings.teaching import TeachingSettings
@@ -80,7 +79,20 @@ SCHEMA = {
         planes=ARRAY, offsets=ARRAY, table=ARRAY, centres=ARRAY, colour=VALUE, margin=VALUE,
     ),
     "resnet codebook": Record(
-        ".features.deep.DeepCodebook", network=BYTES, basis=ARRAY, margin=VALUE
+        ".features.resnet.ResNetCodebook", network=BYTES, basis=ARRAY, margin=VALUE
+    ),
+    "deep voter": Record(
+        ".detection.deep_voter.DeepVoter",
+        proposer="voting network", encoder="crop encoder", verifier="crop verifier", grey=VALUE,
+    ),
+    "voting network": Record(
+        ".detection.voting_network.VotingNetwork", network=BYTES, entry_votes=ARRAY
+    ),
+    "crop encoder": Record(".features.crop_encoder.CropEncoder", network=BYTES),
+    "crop verifier": Record(
+        ".detection.deep_voter.CropVerifier",
+        mean=ARRAY, gains=ARRAY, axes=ARRAY, support=ARRAY, norms=ARRAY, coefficients=ARRAY,
+        floors=ARRAY, moves=ARRAY,
     ),
     "proposer": Record(
         ".detection.dense_voter.Proposer", components="component", regressor="box regressor"
@@ -156,10 +168,7 @@ def _redacted_line(line: str) -> str:
 
 
 def _redacted_settings(settings: TeachingSettings) -> dict[str, Any]:
-    """Weights are remembered only by a public name."""
-    source = settings.weights
-    public = re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) and not Path(source).exists()
-    return vars(settings) | {"weights": source if public else TeachingSettings.weights}
+    return vars(settings) | {"weights": ""}
 
 
 REDACTIONS: dict[str, Callable[[Any], Any]] = {
@@ -193,6 +202,7 @@ def _from_version_1(model: Tree, members: Members, open_archive: OpenArchive) ->
     for old, new in (("packed_lesson", "training_set"), ("packed_classifier", "classifier")):
         model[new], inner = open_archive(members.pop(model.pop(old)))
         members.update({f"{new}/{name}": data for name, data in inner.items()})
+    model["settings"]["weights"] = ""  # It named a ResNet-18.
     kept, videos = model["training_set"], {"": ""}
     kept["kind"] = "training set"
     for picture in (each["picture"] for each in kept["examples"] + kept["scenes"]):

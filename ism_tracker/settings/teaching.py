@@ -17,14 +17,19 @@ class TeachingSettings(Settings):
 
     features: str = setting(
         "auto",
-        "The front end. auto takes edges if it proves accurate, and otherwise deep if installed.",
+        "The front end. auto takes deep if its libraries and weights can be had, and else edges.",
         choices=("auto", "edges", "deep", "patches"),
     )
     mirror: bool = setting(True, "Whether an object's mirror image is the same kind of object.")
-    weights: str = setting(
-        "timm/resnet18.a1_in1k",
-        "The ResNet-18 for deep: a Hugging Face name, or a folder with model.safetensors.",
+    match: str = setting(
+        "kind",
+        "Find any object of the taught kind, or only the very one that was shown.",
+        choices=("kind", "instance"),
     )
+    weights: str = setting(
+        "", "For deep: a folder with the pretrained networks; empty takes them from Hugging Face."
+    )
+    seed: int = setting(0, "For deep: picks the composed scenes and the first weights.", (0, 2**31))
     recognizer: str = setting(
         "entries",
         "What recognize uses: the model's own codebook entries, or SIFT words with an NCA metric.",

@@ -167,6 +167,10 @@ class TrainedVoter:
         prior: the threshold and slope of the calibration when there is nothing to fit it to.
         calibration: the front end's own; with None, one is fitted to the validations.
         mask_views: of each masked example, shown to the voter to train a segmenter.
+        min_size: the model's; with None, it follows from the examples' sizes.
+        scenes: the set's, if it marked the suspects in the incomplete ones itself.
+        hard_negatives: boxes in the user's scenes, the hardest first; with None, they are taken
+            from the validations.
     """
 
     voter: Voter
@@ -175,6 +179,9 @@ class TrainedVoter:
     prior: tuple[float, float] = (0.0, 1.0)
     calibration: Calibration | None = None
     mask_views: float = 2.0
+    min_size: float | None = None
+    scenes: Sequence[TrainingScene] | None = None
+    hard_negatives: Sequence[tuple[TrainingScene, Array]] | None = None
 
 
 def augment_set(training_set: TrainingSet, photos: Sequence[Image], mirror: bool) -> AugmentedSet:

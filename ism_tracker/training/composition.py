@@ -54,6 +54,8 @@ class Composition:
     distractors: int = 3
     own: float = 0.5
     """One of the user's labelled pictures lies behind."""
+    too_close: float = 0.12
+    """It is so near that only parts of its object show, which are no object."""
     shown_background: float = 0.35
     plain: float = 0.25
     any_size: float = 0.4
@@ -147,8 +149,9 @@ class Composer:
         clipped = geometry.clip(whole, side, side)
         visible = geometry.areas(clipped) / np.maximum(geometry.areas(whole), 1e-6)
         known = np.where((visible < 0.5) | (geometry.sizes(clipped) < 8), IGNORED, labels)
+        kept = (visible > 0) & (geometry.extents(whole).max(axis=1) < 1.5 * how.longest)
         return ComposedScene(
-            self._photographed(image, random), clipped[visible > 0], known[visible > 0].astype(int)
+            self._photographed(image, random), clipped[kept], known[kept].astype(int)
         )
 
     def view(self, cutout: Cutout, zoom: float, random: np.random.Generator) -> tuple[Image, Array]:
@@ -222,6 +225,8 @@ class Composer:
         box, extent = np.array(anchor.box), np.array(picture.image.shape[1::-1])
         outline = self._hull(picture, anchor) * geometry.extents(box)
         zoom = min(self._zoom(outline, size, random), 3)
+        if random.random() < self.how.too_close:
+            zoom = min(random.uniform(1.6, 3.5) * self.how.longest / outline.max(), 3)
         present = [self.labels.index(i.label) for i in picture.instances if i.label in self.labels]
         # An object that must not be mirrored decides for the whole picture.
         strictest = min([self.labels.index(anchor.label), *present], key=self.mirrored.__getitem__)

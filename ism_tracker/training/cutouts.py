@@ -104,9 +104,9 @@ def rotation_matrix(angle: float) -> Array:
 
 def lie_at_any_angle(cutouts: Sequence[Cutout]) -> bool:
     """Whether one label's examples are often more alike once one of them is turned far round."""
-    cutouts = cutouts[:: math.ceil(len(cutouts) / _COMPARED)]
     if len(cutouts) < 3:
         return False
+    cutouts = cutouts[:: math.ceil(len(cutouts) / _COMPARED)]
     views = []
     for each in cutouts:
         extent, opacity = np.array(each.image.shape[1::-1]), each.opacity

@@ -28,12 +28,23 @@ MIN_SIDE = 4
 MIN_EXAMPLE_SIZE = 12
 MAX_EXAMPLES = 1000
 """For each label."""
-SCENE_AREA = 100
-"""Largest scene, in areas of the smallest object searched for. A 640x480 frame at 80 px has 48."""
-SCENES_AREA = 5000
-_SEARCH_SIZE = 72
-_BARE_ZOOM = 1.7
+_BARE_ZOOM, _SMALLEST_PICTURE = 1.7, 336
 _BLANK_GRID, _BLANK_RANGE = 8, 3
+
+
+@dataclass(frozen=True)
+class Cropping:
+    """How much of each picture is kept, which bounds the time and memory of teaching."""
+
+    example_size: float = 96
+    """Pixels to which larger examples are shrunk."""
+    search_size: float = 72
+    """Pixels that a scene keeps of the smallest object searched for."""
+    across: float = 7
+    """That object is at most this many times smaller than its picture."""
+    scene_area: float = 100
+    """Of one scene, in areas of that object, and then of all. 640x480 from 80 px has 48."""
+    scenes_area: float = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +114,8 @@ class TrainingSet:
         return tuple(sorted({example.instance.label for example in self.examples}))
 
 
-def prepare(pictures: Iterable[Picture], example_size: float) -> TrainingSet:
-    """Cut examples, at most `example_size` pixels in size, and scenes from labelled pictures."""
+def prepare(pictures: Iterable[Picture], cropping: Cropping) -> TrainingSet:
+    """Cut examples and scenes from labelled pictures."""
     random = np.random.default_rng(0)
     seen = Counter[str]()
     skipped: list[str] = []
@@ -125,7 +136,9 @@ def prepare(pictures: Iterable[Picture], example_size: float) -> TrainingSet:
             count = seen[instance.label]
             slot = count - 1 if count <= MAX_EXAMPLES else int(random.integers(count))
             if slot < MAX_EXAMPLES:
-                kept[instance.label, slot] = _example(picture, source, instance, example_size)
+                kept[instance.label, slot] = _example(
+                    picture, source, instance, cropping.example_size
+                )
         if not picture.is_bare:
             # The rarer a label, the likelier a scene is cut to suit it.
             anchor = min(
@@ -133,8 +146,9 @@ def prepare(pictures: Iterable[Picture], example_size: float) -> TrainingSet:
             )
             # Backgrounds have a budget of their own, so that neither kind crowds the other out.
             pool = scenes[anchor is None]
-            pool.append((random.random(), scene_of(picture, source, anchor)))
-            while sum(scene.area for _, scene in pool) > SCENES_AREA / (2 if anchor is None else 1):
+            pool.append((random.random(), scene_of(picture, source, anchor, cropping)))
+            budget = cropping.scenes_area / (2 if anchor is None else 1)
+            while sum(scene.area for _, scene in pool) > budget:
                 pool.remove(max(pool, key=lambda drawn: drawn[0]))
     skipped[:0] = [
         f"{count - MAX_EXAMPLES} of the {count} examples of {label}, as {MAX_EXAMPLES} are enough"
@@ -145,18 +159,22 @@ def prepare(pictures: Iterable[Picture], example_size: float) -> TrainingSet:
     return TrainingSet(list(kept.values()), drawn, skipped)
 
 
-def scene_of(picture: Picture, source: int, anchor: Instance | None = None) -> TrainingScene:
+def scene_of(
+    picture: Picture, source: int, anchor: Instance | None, cropping: Cropping
+) -> TrainingScene:
     """As much of a picture around one of its objects as can be searched quickly."""
     height, width = picture.image.shape[:2]
     # A large photo is searched as a 640x480 camera would see it.
-    min_size = max(math.sqrt(width * height) / 7, 48)
+    min_size = max(math.sqrt(width * height), _SMALLEST_PICTURE) / cropping.across
     centre = np.array([width, height]) / 2
     if anchor is not None:
         min_size = min(min_size, 0.7 * float(geometry.sizes(np.array(anchor.box))))
         centre = geometry.centres(np.array(anchor.box))
-    extent = np.array([width, height]) * min(min_size * math.sqrt(SCENE_AREA / width / height), 1)
+    extent = np.array([width, height]) * min(
+        min_size * math.sqrt(cropping.scene_area / width / height), 1
+    )
     centre = centre.clip(extent / 2, np.array([width, height]) - extent / 2)
-    zoom = min(_SEARCH_SIZE / min_size, 1)
+    zoom = min(cropping.search_size / min_size, 1)
     searched = tuple(
         replace(
             each,

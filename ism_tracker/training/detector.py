@@ -19,6 +19,7 @@ from ism_tracker.types.pictures import Instance
 MIN_SIZE_LIMITS = (24, 80)
 """Pixels. Below the first there are too few parts; above the second little time is saved."""
 SUSPECT_SCORE = 0.1
+_AWAY = 0.3
 
 Trainer: TypeAlias = Callable[[AugmentedSet], TrainedVoter]
 
@@ -31,33 +32,60 @@ class TrainingResult:
     augmented: AugmentedSet
     validations: Sequence[ValidationResult]
     example_margins: Array
+    hard_negatives: Sequence[tuple[TrainingScene, Array]]
 
 
 def train_detector(
-    training_set: TrainingSet, train: Trainer, photos: Sequence[Image], mirror: bool
+    training_set: TrainingSet,
+    train: Trainer,
+    photos: Sequence[Image],
+    mirror: bool,
+    marks_suspects: bool = False,
 ) -> TrainingResult:
-    """Teach a model. `photos` are backgrounds for users who bring none."""
+    """Teach a model. `photos` are backgrounds for users who bring none.
+
+    With `marks_suspects`, `train` itself looks for unmarked objects in the incomplete scenes.
+    """
     trusted = [scene for scene in training_set.scenes if scene.picture.complete]
-    if len(trusted) < len(training_set.scenes):
+    if len(trusted) < len(training_set.scenes) and not marks_suspects:
         # Unmarked objects must not be learned as negatives, so a first model points them out.
         first = train_detector(replace(training_set, scenes=trusted), train, photos, mirror).model
         scenes = [
-            scene if scene.picture.complete else _with_suspects(scene, first)
+            scene if scene.picture.complete else with_suspects(scene, first)
             for scene in training_set.scenes
         ]
         training_set = replace(training_set, scenes=scenes)
     augmented = augment_set(training_set, photos, mirror)
     trained = train(augmented)
     calibration, validations = calibrate(augmented, trained)
+    augmented = replace(augmented, scenes=trained.scenes or augmented.scenes)
     segmenters = train_segmenters(augmented, trained.voter, trained.mask_views)
     model = ShapeModel(
         augmented.labels,
-        _min_size(augmented, trained.voter),
+        trained.min_size or _min_size(augmented, trained.voter),
         trained.voter,
         calibration,
         segmenters,
     )
-    return TrainingResult(model, augmented, validations, trained.example_margins)
+    negatives = trained.hard_negatives or _false_positives(augmented, validations)
+    return TrainingResult(model, augmented, validations, trained.example_margins, negatives)
+
+
+def _false_positives(
+    augmented: AugmentedSet, validations: Sequence[ValidationResult]
+) -> list[tuple[TrainingScene, Array]]:
+    """Their scenes and boxes. Each picture's worst comes before any picture's second worst."""
+    # A composed scene may hold pieces of any background, which could then not be taken out.
+    found, own = [], set(augmented.scenes[: augmented.own_scenes])
+    for validation in validations:
+        if validation.scene in own:
+            _, overlaps = augmented.overlaps(validation.scene, validation.boxes)
+            wrong = np.flatnonzero(overlaps[np.arange(len(overlaps)), validation.labels] < _AWAY)
+            found += [
+                (rank, -validation.strengths[each], validation.scene, validation.boxes[each])
+                for rank, each in enumerate(wrong)
+            ]
+    return [(scene, box) for _, _, scene, box in sorted(found, key=lambda each: each[:2])]
 
 
 def _min_size(augmented: AugmentedSet, voter: Voter) -> float:
@@ -70,7 +98,8 @@ def _min_size(augmented: AugmentedSet, voter: Voter) -> float:
     return float(np.clip(round(smallest), *MIN_SIZE_LIMITS))
 
 
-def _with_suspects(scene: TrainingScene, model: ShapeModel) -> TrainingScene:
+def with_suspects(scene: TrainingScene, model: ShapeModel) -> TrainingScene:
+    """An incomplete scene, with all that a model finds in it marked as ignored."""
     settings = DetectorSettings(min_size=scene.min_size, min_score=SUSPECT_SCORE)
     suspects = [
         Instance(found.box, found.label, ignored=True)

@@ -15,24 +15,13 @@ from ism_tracker.types.pictures import without_folders
 
 KEPT_NEGATIVES = 150
 _NEGATIVE_SIZE, _BACKGROUND_SIZE = 72, 128
-_AWAY, _SAME_OBJECT = 0.3, 0.5
+_SAME_OBJECT = 0.5
 
 
 def hard_negatives(result: TrainingResult) -> TrainingSet:
     """The examples, and small crops of the user's pictures around the strongest false positives."""
-    # A composed scene may hold pieces of any background, which could then not be taken out.
-    negatives, own = [], set(result.augmented.scenes[: result.augmented.own_scenes])
-    for validation in result.validations:
-        if validation.scene in own:
-            _, overlaps = result.augmented.overlaps(validation.scene, validation.boxes)
-            wrong = np.flatnonzero(overlaps[np.arange(len(overlaps)), validation.labels] < _AWAY)
-            # Each picture's worst comes before any picture's second worst.
-            negatives += [
-                (rank, -validation.strengths[each], validation.scene, validation.boxes[each])
-                for rank, each in enumerate(wrong)
-            ]
     scenes = []
-    for _, _, scene, box in sorted(negatives, key=lambda each: each[:2])[:KEPT_NEGATIVES]:
+    for scene, box in result.hard_negatives[:KEPT_NEGATIVES]:
         size = float(geometry.sizes(box))
         zoom = min(_NEGATIVE_SIZE / size, 1)
         picture = cut(scene.picture, box + CONTEXT / 2 * size * np.array([-1, -1, 1, 1]), zoom)

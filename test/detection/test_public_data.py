@@ -19,7 +19,7 @@ from ism_tracker.types.errors import MissingExtraError, WeightsError
         ("edges", "horses", 10, 0.93),
         ("edges", "white cells", 10, 0.9),
         ("edges", "faces", 18, 0.95),
-        ("deep", "raccoon", 10, 0.72),
+        pytest.param("deep", "raccoon", 10, 0.72, marks=pytest.mark.torch),
     ],
 )
 def test_a_few_examples_find_new_ones(features, name, examples, floor):

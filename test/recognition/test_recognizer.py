@@ -145,7 +145,9 @@ def test_one_example_is_enough(settings):
     assert Recognizer(teach(crops, **settings)).recognize(crops[0].image).label == "cross"
 
 
-@pytest.mark.parametrize(("features", "goal"), [("edges", 0.85), ("deep", 0.95)])
+@pytest.mark.parametrize(
+    ("features", "goal"), [("edges", 0.85), pytest.param("deep", 0.95, marks=pytest.mark.torch)]
+)
 def test_unseen_objects_of_eth80(data, features, goal):
     def views(numbers):
         folders = [data / "eth80" / "images" / each for each in ("car", "cup", "pear", "horse")]

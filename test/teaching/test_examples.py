@@ -11,7 +11,7 @@ from ism_tracker.cli.main import main
 from ism_tracker.io.datasets import read_dataset
 from ism_tracker.io.images import write_image
 from ism_tracker.training import dataset
-from ism_tracker.training.dataset import prepare
+from ism_tracker.training.dataset import Cropping, prepare
 from ism_tracker.training.incremental import revised
 from ism_tracker.training.mirroring import mirrorable_labels
 
@@ -20,7 +20,7 @@ CROSS = drawn.picture(0, ("cross", BOX))
 
 
 def with_instance(*arguments, image=CROSS.image):
-    return prepare([Picture("a.png", image, [Instance(*arguments)])], 96)
+    return prepare([Picture("a.png", image, [Instance(*arguments)])], Cropping())
 
 
 def mirrored(picture, label):
@@ -46,7 +46,7 @@ def test_labels_that_mirror_each_other_are_told_apart():
 
 
 def test_one_example_of_each_shows_that_they_mirror():
-    assert mirrorable_labels(prepare(signs(range(2)), 96).examples) == set()
+    assert mirrorable_labels(prepare(signs(range(2)), Cropping()).examples) == set()
 
 
 def test_teaching_further_keeps_the_features():
@@ -61,7 +61,8 @@ def test_teaching_further_keeps_the_features():
 def test_a_second_box_adds_unless_the_picture_is_labelled_anew(complete):
     both = drawn.picture(0, ("cross", (20, 30, 100, 110)), ("cross", (200, 120, 280, 200)))
     first, second = (
-        prepare([replace(both, instances=[each], complete=complete)], 96) for each in both.instances
+        prepare([replace(both, instances=[each], complete=complete)], Cropping())
+        for each in both.instances
     )
     joined = revised(first, second)
     assert len(joined.examples) == 2 - complete
@@ -105,7 +106,9 @@ def test_a_mask_of_the_whole_image_is_read_as_such():
 
 def test_examples_beyond_the_limit_are_counted(monkeypatch):
     monkeypatch.setattr(dataset, "MAX_EXAMPLES", 2)
-    assert "3 of the 5 examples" in prepare(drawn.pictures("cross", range(5)), 96).skipped[0]
+    assert (
+        "3 of the 5 examples" in prepare(drawn.pictures("cross", range(5)), Cropping()).skipped[0]
+    )
 
 
 def test_scenes_without_boxes_are_told_to_get_some():

@@ -69,6 +69,8 @@ def test_it_is_inspected(model, image):
     assert "<h3>Evidence" in page
 
 
+@pytest.mark.torch
+@pytest.mark.usefixtures("quick_deep")
 def test_it_is_taught_further(model, image, then):
     more = drawn.pictures("cross", [20]) if model.labels == ("cross",) else [Scene(2).picture(0)]
     try:
@@ -76,6 +78,7 @@ def test_it_is_taught_further(model, image, then):
     except (MissingExtraError, WeightsError) as error:
         unavailable(str(error))
     assert (further.features, further.has_masks) == (model.features, model.has_masks)
+    assert ("the new kind" in str(further.report)) == (model.features == "deep")
     assert further.settings.recognizer == model.settings.recognizer
     assert further.report.labels[0].examples > model.report.labels[0].examples
     found = boxes.stack(each.box for each in Detector(further).detect(image))

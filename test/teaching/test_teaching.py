@@ -7,7 +7,7 @@ import pytest
 
 from ism_tracker import Detector, Instance, IsmError, Picture, teach
 from ism_tracker.training.augmented_set import augment_set
-from ism_tracker.training.dataset import prepare
+from ism_tracker.training.dataset import Cropping, prepare
 from ism_tracker.training.solvers import support_vector_machine
 from ism_tracker.types import boxes
 
@@ -94,7 +94,7 @@ def test_the_report_gives_accuracy_and_names_a_wrong_label():
 
 def test_frames_of_one_video_stay_on_one_side_of_the_check():
     frames = [replace(p, video="ab"[i % 2]) for i, p in enumerate(drawn.pictures("flag", range(8)))]
-    augmented = augment_set(prepare(frames, 96), [], mirror=True)
+    augmented = augment_set(prepare(frames, Cropping()), [], mirror=True)
     sides = {
         (e.picture.video[0], fold)
         for e, fold in zip(augmented.examples, augmented.example_folds, strict=True)

@@ -6,7 +6,7 @@ import cv2
 import drawn
 import numpy as np
 import pytest
-from support import command, unavailable
+from support import command
 
 from ism_tracker import teach
 from ism_tracker.api.front_ends import FRONT_ENDS
@@ -14,7 +14,6 @@ from ism_tracker.api.inspecting import inspect_model
 from ism_tracker.inspection.entries import Usage
 from ism_tracker.inspection.report import vote_maps
 from ism_tracker.inspection.stability import fractions_of
-from ism_tracker.types.errors import MissingExtraError, WeightsError
 from ism_tracker.types.pictures import Frame
 
 ODD = '<b id="x">A & B</b>'
@@ -34,17 +33,13 @@ class Page(HTMLParser):
         self.text += data + "\n"
 
 
-@pytest.mark.parametrize("features", ["edges", "deep"])
-def test_names_stay_text_and_the_page_holds_all_that_it_shows(features):
+def test_names_stay_text_and_the_page_holds_all_that_it_shows():
     taught = [
         replace(each, name="<i>.png", instances=(replace(each.instances[0], label=ODD),))
         for each in drawn.pictures("cross", range(4))
     ]
     frame = Frame(taught[0].image, 0.0, 1, "<u>\udcff.png")
-    try:
-        model = teach(taught, features=features)
-    except (MissingExtraError, WeightsError) as error:
-        unavailable(str(error))
+    model = teach(taught, features="edges")
     text = inspect_model(model, [frame], title="<s>.ism")
     page = Page(text.encode().decode())
     assert not page.tags & {"b", "i", "u", "s", "script", "link"}

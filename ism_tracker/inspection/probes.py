@@ -1,4 +1,4 @@
-"""What `inspect` shows of a voter with a dense codebook."""
+"""What `inspect` shows of the inner workings of `edges` and of `deep`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ism_tracker.detection.deep_voter import DeepVoter
 from ism_tracker.detection.dense_voter import DenseVoter
 from ism_tracker.detection.feature_pyramid import FeaturePyramid
 from ism_tracker.detection.hypotheses import Probe
@@ -66,3 +67,27 @@ class DenseProbe(Probe):
 def _over_window(component: Component, values: Array) -> Array:
     """(n, rows, columns) from (cells, n) values for the cells of a component's window."""
     return values.T.reshape(-1, *(2 * reach + 1 for reach in component.window.reach))
+
+
+@dataclass(frozen=True)
+class DeepProbe(Probe):
+    """An entry is a channel of the head's last layer, and votes at its own cell."""
+
+    voter: DeepVoter
+
+    @property
+    def part_size(self) -> float:
+        return 0.5
+
+    def matches(self, image: Image, size: float) -> tuple[Array, Array]:
+        votes = next(self.voter.proposer.vote_maps(image, size / 3))
+        return votes.points.reshape(-1, 2), votes.entries.reshape(-1, self.voter.entry_count)
+
+    def entry_votes(self) -> Iterator[Array]:
+        yield np.pad(self.voter.proposer.entry_votes[:, None, None], ((0, 0), (1, 1), (1, 1)))
+
+    def vote_maps(self, image: Image, min_size: float, label: int, taken: Array) -> Iterator[Array]:
+        for votes in self.voter.proposer.vote_maps(image, min_size):
+            own = votes.strengths * votes.labels[..., label]
+            hidden = geometry.within(votes.points.reshape(-1, 2), taken).reshape(own.shape)
+            yield np.where(hidden, 0, own).astype(np.float32)

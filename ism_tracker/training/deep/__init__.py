@@ -1,0 +1,1 @@
+"""Training the `deep` front end. Only this package imports PyTorch."""
