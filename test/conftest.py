@@ -8,7 +8,7 @@ import pytest
 # Humble's pytest 6.2 has no `pythonpath` option.
 sys.path[:0] = [str(folder) for folder in Path(__file__).resolve().parents[:2]]
 
-from support import shorten_deep_teaching, unavailable
+from support import shorten_deep_teaching, unavailable  # noqa: E402
 
 PIP_ONLY = "av|huggingface_hub|onnx|onnxruntime|pycocotools|rosbags|safetensors|torch"
 

@@ -27,6 +27,7 @@ from ism_tracker.types.arrays import Array, Image
 
 _FOR_AXES, _FOR_BOXES = 1200, 1200
 _CHUNK = 64
+_VISIBLE_CHANGE = 20
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,7 @@ def recoloured_views(views: Iterable[Sample], random: np.random.Generator) -> It
     """Copies in other colours, as negatives. A colourless object has none."""
     for view in views:
         crop = recoloured(view.crop, random)
-        middle = (slice(len(crop) // 4, -len(crop) // 4),) * 2
-        if np.abs(crop[middle].astype(int) - view.crop[middle]).mean() > 12:
+        if np.quantile(np.abs(crop.astype(int) - view.crop), 0.9) > _VISIBLE_CHANGE:
             yield Sample(crop, penalty=VERIFIER.clean_penalty)
 
 

@@ -79,13 +79,13 @@ class Decision:
 
     threshold: float = 0.08
     """The product of votes and verifier that scores one half, for a kind and for an instance."""
-    instance_threshold: float = 0.12
+    instance_threshold: float = 0.18
     slope: float = 2.4
     """Log odds for each unit of its logarithm."""
     same_kind: float = 0.27
     """The cosine from which an everyday object is taken to be of a taught kind, or the very one."""
     same_instance: float = 0.7
-    instance_colour: float = 3.0
+    instance_colour: float = 8.0
     example_sizes: tuple[float, ...] = (16, 24, 200, 640)
     min_sizes: tuple[float, ...] = (16, NATIVE_SIZE, NATIVE_SIZE, 80)
     """Sizes of the small examples, and the `min_size` that goes with each."""
