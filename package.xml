@@ -33,6 +33,7 @@
   <exec_depend>usb_cam</exec_depend>
   <exec_depend>v4l2_camera</exec_depend>
 
+  <exec_depend>python3-aiohttp</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>

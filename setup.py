@@ -5,7 +5,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "ism_tracker"
-NODES = ("detector", "follower", "pipeline", "player", "replay", "teacher", "tracker", "viewer")
+NODES = "detector follower pipeline player replay teacher tracker viewer web"
 
 setup(
     name=NAME,
@@ -22,6 +22,7 @@ setup(
         (f"share/{NAME}/config", glob("config/*")),
     ],
     install_requires=[
+        "aiohttp>=3.8.1",
         "Jinja2>=3.0",
         "matplotlib>=3.5",
         "numpy>=1.21",
@@ -36,12 +37,12 @@ setup(
     extras_require={
         "bags": ["rosbags>=0.11.7"],
         "deep": ["huggingface_hub", "onnx", "onnxruntime>=1.16", "safetensors", "torch>=2.5,<2.15"],
-        "test": ["hypothesis", "pytest"],
+        "test": ["hypothesis", "playwright", "pytest"],
     },
     entry_points={
         "console_scripts": [
             "ism-tracker = ism_tracker.cli.main:main",
-            *(f"{node} = ism_tracker.ros.main:{node}" for node in NODES),
+            *(f"{node} = ism_tracker.ros.main:{node}" for node in NODES.split()),
         ]
     },
 )

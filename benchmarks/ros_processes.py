@@ -17,8 +17,8 @@ from vision_msgs.msg import Detection2DArray
 
 from benchmarks.common import print_table
 from benchmarks.ros_rig import IMAGE_PROFILE, ROOT, Rig, until
+from ism_tracker.api.teaching_process import load_model
 from ism_tracker.ros.messages import SECOND
-from ism_tracker.ros.parameters import load_model
 from ism_tracker.settings.nodes import DEMO_MODEL
 
 RATE, MIN_SIZE = 30, 80

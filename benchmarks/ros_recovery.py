@@ -23,6 +23,7 @@ from benchmarks.ros_rig import IMAGE_PROFILE, ROOT, Process, Rig, until
 from ism_tracker.ros.messages import best_guess
 from ism_tracker.settings.nodes import STAGES
 
+NODES = [name for name in STAGES if name != "web"]
 RESPAWN_SECONDS, GOAL_SECONDS = 1.0, 10.0
 SUBSCRIBER = """
 import rclpy, sensor_msgs.msg, signal, vision_msgs.msg
@@ -52,7 +53,7 @@ class Robot:
         self._place = ["--ros-args", "-r", f"__ns:={rig.namespace}"]
         camera = [sys.executable, "-m", "benchmarks.ros_camera", *size, rate, lap, *self._place]
         rig.run(*camera, environment={} if stock_dds else IMAGE_PROFILE, cwd=ROOT)
-        names = ["pipeline"] if one_process else list(STAGES)
+        names = ["pipeline"] if one_process else NODES
         self.processes = {name: self._start(name) for name in [*names, "subscriber"]}
         self._boxes = [
             rig.inbox(Detection2DArray, topic) for topic in ("detections", "tracks", "followed")
@@ -118,7 +119,7 @@ class Robot:
             "follower": {"label": "sign"},
             "teacher": {"features": "edges", "seconds": 2.0},
         }
-        nodes = list(STAGES) if name == "pipeline" else []
+        nodes = NODES if name == "pipeline" else []
         return self._rig.start(name, nodes=nodes, overrides=settings)
 
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from ism_tracker.api.corrections import Correction as Correction
+    from ism_tracker.api.corrections import correct as correct
     from ism_tracker.api.detector import Detector as Detector
     from ism_tracker.api.following import Follower as Follower
     from ism_tracker.api.inspecting import inspect_model as inspect_model
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 # Names load on first use: a node or `--help` should not wait for libraries that it never calls.
 _HOMES = {
     "Camera": "geometry.camera",
+    "Correction": "api.corrections",
     "Detection": "types.detections",
     "Detector": "api.detector",
     "Evidence": "types.detections",
@@ -41,6 +44,7 @@ _HOMES = {
     "Track": "types.tracks",
     "Tracker": "api.tracking",
     "ViewCollector": "following.collect",
+    "correct": "api.corrections",
     "inspect_model": "api.inspecting",
     "teach": "api.teaching",
 }

@@ -12,5 +12,5 @@ def generate_launch_description() -> LaunchDescription:
 
 
 def _start(arguments: Arguments) -> list[Any]:
-    finders = "detector tracker " if arguments.model else ""
+    finders = "detector tracker " if arguments.model or arguments["web"] else ""
     return pipeline(arguments, nodes=arguments["nodes"] or f"{finders}follower viewer")

@@ -15,6 +15,7 @@ LAYERS = [
     {"baselines"},
     {"io", "drawing", "evaluation", "inspection", "demo"},
     {"api"},
+    {"web"},
     {"ros", "cli"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}

@@ -14,7 +14,7 @@ import exports
 import pytest
 
 from ism_tracker import Detector, teach
-from ism_tracker.cli.main import main
+from ism_tracker.cli.main import build_parser, main
 from ism_tracker.io.config import read_config
 from ism_tracker.io.video import open_video
 from ism_tracker.settings.detector import DetectorSettings
@@ -103,6 +103,9 @@ def _workspace(originals, tmp_path, monkeypatch):
 def test_commands(commands, capsys):
     for line in commands:
         _, verb, *words = shlex.split(line, comments=True)
+        if verb == "serve":  # It runs until it is stopped; test/web runs it.
+            assert build_parser().parse_args([verb, *words])
+            continue
         words[0] = "camera.mp4" if words[0] == "0" else words[0]
         if verb == "teach" and words[0].endswith(".mp4") and "--box" not in words:
             words += ["--box", "150,100,250,200"]  # Here a user would drag it.

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ism_tracker.cli import streams
+from ism_tracker.cli import showing, streams
 from ism_tracker.cli.first_box import add_box, first_boxes
 from ism_tracker.cli.results import add_out
 from ism_tracker.types.errors import InputError
@@ -24,9 +24,10 @@ FEW_VIEWS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """--box, --out and the options for reading frames."""
+    """--box, --out, --show and the options for reading frames."""
     add_box(parser, several=True)
     add_out(parser)
+    showing.add_show(parser)
     streams.add_reading_options(parser)
 
 
@@ -34,7 +35,7 @@ def is_clip(arguments: argparse.Namespace) -> bool:
     """Whether DATA is footage to follow a box through, rather than labelled pictures."""
     if arguments.box is not None or any(map(_is_footage, arguments.data)):
         return True
-    for name in ("out", "topic", "rate", "seconds"):
+    for name in ("out", "topic", "rate", "seconds", "show", "host", "port"):
         if getattr(arguments, name) is not None:
             raise InputError(f"--{name} is for teaching from a video, a bag or a camera")
     return False
@@ -63,7 +64,9 @@ def clip_pictures(arguments: argparse.Namespace) -> "list[Picture]":
     refuse_overwrite([arguments.out], [arguments.add_to])
     with ExitStack() as stack:
         drawn = arguments.out and stack.enter_context(open_sink(arguments.out, source))
+        page = stack.enter_context(showing.live_view(arguments, arguments.data, source.is_live))
         frames = streams.frames_of(source)
+        frames = page.previewed(frames) if page else frames
         first, boxes = first_boxes(arguments.box, frames, source.is_live)
         name = first.name.rpartition("#")[0] or first.name
         collectors = [
@@ -75,9 +78,14 @@ def clip_pictures(arguments: argparse.Namespace) -> "list[Picture]":
         try:
             for frame in chain([first], frames):
                 found = boxes if frame is first else [each.add(frame.image) for each in collectors]
+                sightings = [
+                    box and Detection(box, each.score, label)
+                    for box, each, label in zip(found, collectors, labels, strict=True)
+                ]
+                if page:
+                    page.show_followed(frame, sightings, "the object is lost; bring it back")
                 if drawn:
-                    for box, each, label in zip(found, collectors, labels, strict=True):
-                        sighting = box and Detection(box, each.score, label)
+                    for sighting, label in zip(sightings, labels, strict=True):
                         draw_followed(frame.image, sighting, f"{label} lost")
                     drawn.write(frame, frame.image)
                 if frame.stamp - first.stamp >= seconds:

@@ -51,6 +51,15 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     section.add_argument("--seconds", type=float, metavar="S", help="Read only this much.")
 
 
+def add_target_frame(parser: argparse.ArgumentParser) -> None:
+    """--target-frame."""
+    parser.add_argument(
+        "--target-frame",
+        metavar="NAME",
+        help="The frame of a bag's transforms that positions are in. Default: odom, or the root.",
+    )
+
+
 def add_config(parser: argparse.ArgumentParser) -> None:
     """--config, for `chosen_settings`."""
     parser.add_argument(

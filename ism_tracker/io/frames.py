@@ -46,6 +46,7 @@ class FrameSource:
         has_stills: whether it has any.
         is_live: True for a camera, which drops the frames that the reader is too slow for.
         files: all that it reads.
+        stills: the file of each image that is one, by its frame's name.
         max_workers: how many of its largest frames may be worked on at once, in bounded memory.
     """
 
@@ -61,6 +62,12 @@ class FrameSource:
         self.has_stills = any(clip.files and not clip.is_video for clip in clips)
         self.is_live = any(clip.is_live for clip in clips)
         self.files = [file for clip in clips for file in clip.files]
+        self.stills = {
+            os.path.relpath(file, clip.name): file
+            for clip in clips
+            if not clip.is_video
+            for file in clip.files
+        }
         self.max_workers = images_at_once(max(clip.pixels for clip in clips))
         counts = [clip.count for clip in clips if clip.count is not None]
         self.count = sum(counts) if len(counts) == len(clips) else None

@@ -22,7 +22,7 @@ from ism_tracker.types.errors import InputError
 logger = logging.getLogger(__name__)
 
 OutputKind: TypeAlias = Literal[
-    "model", "report", "json", "mot", "picture", "mask", "video", "state"
+    "model", "report", "json", "coco", "mot", "picture", "mask", "video", "state"
 ]
 """A node's "state" lies in a folder of the package's own, and is replaced without a check."""
 
@@ -33,6 +33,7 @@ _BEGINNINGS: dict[OutputKind, bytes] = {
     rb"img-src data:; style-src .*color: #1d232a)",  # The second is how 0.1.0 began them.
     "json": rb'\{"frame": \d+, "stamp": [^,]+, "tracks": |\{"image": %s, '
     rb'("frame": \d+, "stamp": |"detections": |"label": (null|%s), "score": )' % (_TEXT, _TEXT),
+    "coco": rb'\{"info": \{"description": "Detected by ism_tracker"',
     "mot": rb"\d+,\d+,(-?\d+\.\d\d,){4}\d\.\d{4},-1,-1,-1\n",
 }
 _ENDINGS: dict[OutputKind, bytes] = {

@@ -45,6 +45,7 @@ _COMMON = [
     Declaration(
         "one_process", ONE_PROCESS, "Run them in one process, which reads each frame once."
     ),
+    Declaration("web", False, "Serve the page for seeing, teaching and correcting in a browser."),
     Declaration("depth", "depth", "A depth image aligned with the camera's, for 3D positions."),
     Declaration(
         "camera_info", "", "The calibration's topic; empty takes the one beside the image."
@@ -95,7 +96,8 @@ def pipeline(
         frame: the images' frame, if it is known.
         defaults: for settings that the user leaves alone.
     """
-    names = list(dict.fromkeys((nodes or arguments["nodes"]).split()))
+    page = ["follower", "web"] * arguments["web"]  # A click on a track goes to the follower.
+    names = list(dict.fromkeys([*(nodes or arguments["nodes"]).split(), *page]))
     for name in set(names) - SETTINGS.keys():
         raise unknown_name("node", name, SETTINGS)
     settings = {name: arguments.settings(name) for name in names}
@@ -147,8 +149,8 @@ def camera_info_topic(arguments: Arguments, image: str) -> str:
 
 
 def listeners(arguments: Arguments) -> str:
-    """The started nodes that must not miss a first frame. The viewer listens only when watched."""
-    return " ".join(name for name in arguments["nodes"].split() if name != "viewer")
+    """The started nodes that must not miss a first frame. Two listen only when watched."""
+    return " ".join(name for name in arguments["nodes"].split() if name not in ("viewer", "web"))
 
 
 def image_sender_environment() -> dict[str, str]:

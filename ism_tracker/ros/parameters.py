@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from rcl_interfaces.msg import (
     FloatingPointRange,
@@ -15,7 +15,6 @@ from rclpy.exceptions import ParameterException
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-import ism_tracker
 from ism_tracker.settings.declaration import Declaration, Group, Settings, unknown_name
 from ism_tracker.settings.nodes import DEMO_MODEL, ROS_PARAMETERS
 from ism_tracker.types.errors import IsmError, SettingError
@@ -34,6 +33,11 @@ class NodeParameters:
         """A setting by its name, whichever group has it."""
         groups = self._groups.values()
         return next((getattr(group, name) for group in groups if hasattr(group, name)), default)
+
+    def chosen(self, group: type[Settings]) -> dict[str, Any]:
+        """The settings of a group that are not at their defaults."""
+        defaults = vars(group())
+        return {name: value for name, value in vars(self[group]).items() if value != defaults[name]}
 
     def changed(self, values: Mapping[str, Any]) -> "NodeParameters":
         """A copy with other values. Names of no group, such as `use_sim_time`, are passed over."""
@@ -91,9 +95,6 @@ def _descriptor(declared: Declaration, live: bool) -> ParameterDescriptor:
     return descriptor
 
 
-if TYPE_CHECKING:
-    from ism_tracker.api.model import Model
-
 logger = logging.getLogger(__name__)
 
 NO_MODEL = "there is no model: set the parameter 'model', or show the teacher node an example"
@@ -102,13 +103,3 @@ NO_MODEL = "there is no model: set the parameter 'model', or show the teacher no
 def location_of(name: str) -> str:
     """A model's name as any process on this machine would understand it."""
     return name if name in (DEMO_MODEL, "") else str(Path(name).expanduser().absolute())
-
-
-def load_model(name: str) -> "Model":
-    """Read a model file, or teach the objects of the demo scene."""
-    if name != DEMO_MODEL:
-        return ism_tracker.Model.load(location_of(name))
-    from ism_tracker.demo.scene import teaching_pictures
-
-    logger.info("teaching the demo's objects, which takes a few seconds")
-    return ism_tracker.teach(teaching_pictures(), features="edges")

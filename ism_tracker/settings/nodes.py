@@ -7,6 +7,7 @@ from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.settings.follower import FollowerSettings
 from ism_tracker.settings.teaching import TeachingSettings
 from ism_tracker.settings.tracker import TrackerSettings
+from ism_tracker.settings.web import ServerSettings
 
 DEMO_MODEL = "builtin:demo"
 ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
@@ -114,10 +115,16 @@ class TeacherSettings(Settings):
     """How the teacher node makes a model."""
 
     seconds: float = setting(8.0, "How long the example is followed to collect views.", (0, 600))
+    extend: bool = setting(True, "Keep what the detector's present model knows.")
+
+
+@dataclass(frozen=True)
+class HandOverSettings(Settings):
+    """Where a node that teaches puts the new model."""
+
     folder: str = setting(
         "", "Where each new model gets a file of its own; empty means ism_tracker in the ROS home."
     )
-    extend: bool = setting(True, "Keep what the detector's present model knows.")
     detector: str = setting("detector", "Name of the node that is given the new model.")
 
 
@@ -161,7 +168,8 @@ STAGES: dict[str, tuple[type[Settings], ...]] = {
         WorldSettings,
         NodeSettings,
     ),
-    "teacher": (TeacherSettings, TeachingSettings, NodeSettings),
+    "teacher": (TeacherSettings, HandOverSettings, TeachingSettings, NodeSettings),
+    "web": (ServerSettings, HandOverSettings, TeachingSettings, NodeSettings),
 }
 """The nodes that answer a camera, with the settings that are their parameters."""
 NODES: dict[str, tuple[type[Settings], ...]] = {

@@ -26,6 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, required=True, help="A file made by teach.")
     add_outputs(parser, "--json", "one line of JSON for each image")
     parser.add_argument(
+        "--coco",
+        type=Path,
+        metavar="FILE",
+        help="Write the confident detections as COCO labels, to mend and to teach from. The frames "
+        "of a video or bag are saved in a folder beside it.",
+    )
+    parser.add_argument(
         "--masks",
         type=Path,
         metavar="DIR",
@@ -47,11 +54,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ism_tracker import Detector
     from ism_tracker.drawing import draw_detections
+    from ism_tracker.io.coco import open_coco
     from ism_tracker.io.results import mask_image, result_line
     from ism_tracker.io.sinks import open_folder
 
     settings = streams.chosen_settings(arguments, {"detector": DetectorSettings})
-    results = Results({"json": arguments.json}, arguments.out, arguments.masks)
+    results = Results({"json": arguments.json}, arguments.out, arguments.masks, arguments.coco)
     source = streams.open_input(arguments, results.files, [arguments.model], steady=False)
     detector = Detector.load(arguments.model, **settings["detector"])
     if arguments.masks:
@@ -61,6 +69,9 @@ def run(arguments: argparse.Namespace) -> None:
         results.open(source)
         masks = arguments.masks and results.enter_context(
             open_folder(arguments.masks, source, "mask")
+        )
+        coco = arguments.coco and results.enter_context(
+            open_coco(arguments.coco, source, detector.model.labels)
         )
         for frame, detections in streams.worked_frames(
             lambda frame: detector.detect(frame.image, weak=arguments.weak, masks=bool(masks)),
@@ -72,6 +83,8 @@ def run(arguments: argparse.Namespace) -> None:
                 results.write(result_line(frame, detections, timed=source.is_video))
             else:
                 results.write(_describe(frame.name, detections))
+            if coco:
+                coco(frame, detections)
             if masks:
                 masks.write(frame, mask_image(frame, detections))
             if results.drawn:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ism_tracker.cli import streams
+from ism_tracker.cli import showing, streams
 from ism_tracker.cli.first_box import add_box, first_box
 from ism_tracker.cli.flags import add_settings, given_settings
 from ism_tracker.cli.results import Results, add_outputs
@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--label", metavar="NAME", help="The kind of object. A model with one label needs none."
     )
     add_outputs(parser, "--mot", "MOTChallenge rows")
+    showing.add_show(parser)
     streams.add_config(parser)
     add_settings(parser, FollowerSettings, "following")
     add_settings(parser, DetectorSettings, "detection, with --model")
@@ -53,9 +54,10 @@ def run(arguments: argparse.Namespace) -> None:
     source = streams.open_input(arguments, results.files, [arguments.model])
     follower, label = _follower(arguments)
     total, seen, state = 0, 0, "found" if arguments.box or not arguments.model else "searching"
-    with results:
+    with results, showing.live_view(arguments, arguments.inputs, source.is_live) as page:
         results.open(source)
         frames = streams.frames_of(source, quiet=results.printed)
+        frames = page.previewed(frames) if page else frames
         for frame, found in _follow(follower, label, frames, arguments, source.is_live):
             total, seen = total + 1, seen + (found is not None)
             if follower.state != state:
@@ -63,8 +65,10 @@ def run(arguments: argparse.Namespace) -> None:
                 logger.info("Frame %d: %s %s.", frame.number, label, state)
             if found:
                 results.write(mot_row(frame.number, Track(1, found.box, found.score, label)))
+            notice = f"{label} lost" if state == "lost" else f"searching for {label}"
+            if page:
+                page.show_followed(frame, [found], notice)
             if results.drawn:
-                notice = f"{label} lost" if state == "lost" else f"searching for {label}"
                 draw_followed(frame.image, found, notice)
                 results.drawn.write(frame, frame.image)
     logger.info("Saw %s in %d of %d frames.%s", label, seen, total, results.receipt)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ism_tracker.cli import streams
+from ism_tracker.cli import showing, streams
 from ism_tracker.cli.flags import add_settings, given_settings
 from ism_tracker.cli.results import Results, add_outputs
 from ism_tracker.settings.detector import DetectorSettings
@@ -38,11 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", type=Path, metavar="FILE", help="Write a JSON line for each frame; - prints them."
     )
-    parser.add_argument(
-        "--target-frame",
-        metavar="NAME",
-        help="The frame of a bag's transforms that positions are in. Default: odom, or the root.",
-    )
+    streams.add_target_frame(parser)
+    showing.add_show(parser)
     streams.add_config(parser)
     add_settings(parser, TrackerSettings, "tracking")
     add_settings(parser, DetectorSettings, "detection, with --model")
@@ -63,14 +60,14 @@ def run(arguments: argparse.Namespace) -> None:
         source, arguments.model, **reading, **settings["tracker"], **settings["detector"]
     )
     detected: Iterable[tuple[Frame, Sequence[Detection] | None]]
-    if arguments.model and not source.is_live:
+    if arguments.model and not source.is_live and not arguments.show:
         detected = streams.worked_frames(pipeline.detect, source, quiet=results.printed)
     else:
         boxes = None if arguments.model else _from_file(arguments, source)
         read = streams.frames_of(source, quiet=results.printed)
         detected = ((it, None if boxes is None else boxes.get(it.number, [])) for it in read)
     frames, painter = 0, TrackPainter()
-    with results:
+    with results, showing.live_view(arguments, arguments.inputs, source.is_live) as page:
         results.open(source)
         for frame, found in detected:
             result, frames = pipeline.process(frame, found), frames + 1
@@ -78,6 +75,8 @@ def run(arguments: argparse.Namespace) -> None:
                 results.write(mot_row(frame.number, track))
             if arguments.json:
                 results.write(tracks_line(frame, result.tracks, result.remembered), "json")
+            if page:
+                page.show_tracks(result, pipeline.counts)
             if results.drawn:
                 painter.draw(frame.image, result.tracks, frame.stamp)
                 draw_map(frame.image, result.remembered, result.camera)

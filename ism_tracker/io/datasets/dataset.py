@@ -114,6 +114,7 @@ class Dataset:
                 )
                 # Tools export the images that nobody has labelled yet as images without objects.
                 complete = bool(found) or isinstance(record, CropRecord)
+                complete = complete if record.complete is None else record.complete
                 yield Picture(record.name, image, instances, record.video, complete)
         if skipped > 1:
             self._report(f"Skipped {skipped} pictures in all")

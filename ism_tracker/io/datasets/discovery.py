@@ -125,7 +125,7 @@ def _read_folder(
     root = scan.root
     listed = list_files(root)
     kinds = dict(zip(listed, map(output_kind, listed), strict=True))
-    files = [file for file in listed if kinds[file] in (None, "mask") or file in wanted]
+    files = [file for file in listed if kinds[file] in (None, "mask", "coco") or file in wanted]
     if not any(map(is_image, files)):
         files += [file for file in listed if kinds[file] == "picture"]
     images = [file for file in files if is_image(file)]

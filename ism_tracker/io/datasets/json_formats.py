@@ -62,7 +62,8 @@ def read_coco(document: dict[str, Any], file: Path, scan: DatasetScan) -> Iterat
     for key, item in images.items():
         if image := scan.image(file, str(item["file_name"])):
             size = stated_size(item.get("width"), item.get("height"))
-            yield ImageRecord(image, file, tuple(found[key]), size)
+            complete = is_set(item["complete"]) if "complete" in item else None
+            yield ImageRecord(image, file, tuple(found[key]), size, complete=complete)
 
 
 def _key(identifier: Any) -> str:

@@ -162,6 +162,7 @@ class ImageRecord:
         video: names the clip that it is a frame of.
         frame: its index from 0, if `file` is a video.
         split: "train", "valid", "test", or "" outside any.
+        complete: whether all its objects are marked; None where the format cannot say.
     """
 
     file: Path
@@ -173,6 +174,7 @@ class ImageRecord:
     video: str = ""
     frame: int | None = None
     split: str = ""
+    complete: bool | None = None
 
     @property
     def name(self) -> str:

@@ -11,6 +11,7 @@ from std_msgs.msg import Header
 from vision_msgs.msg import Detection2DArray, LabelInfo, VisionClass, VisionInfo
 
 from ism_tracker import Detector, Model
+from ism_tracker.api.teaching_process import load_model
 from ism_tracker.ros.inputs import SHORT_QUEUE
 from ism_tracker.ros.messages import (
     BoxMessages,
@@ -19,7 +20,7 @@ from ism_tracker.ros.messages import (
     evidence_message,
     image_message,
 )
-from ism_tracker.ros.parameters import NO_MODEL, NodeParameters, load_model, location_of
+from ism_tracker.ros.parameters import NO_MODEL, NodeParameters, location_of
 from ism_tracker.ros.positions import Locator
 from ism_tracker.ros.stage import Stage
 from ism_tracker.ros.state import SavedState

@@ -15,9 +15,10 @@ from vision_msgs.msg import Detection2D, Detection2DArray
 
 import ism_tracker
 from ism_tracker.api.following import Follower
+from ism_tracker.api.teaching_process import load_model
 from ism_tracker.ros.inputs import CACHE_SIZE
 from ism_tracker.ros.messages import BoxMessages, ImageFrame, best_guess, detection_of, has_box
-from ism_tracker.ros.parameters import NodeParameters, load_model
+from ism_tracker.ros.parameters import NodeParameters
 from ism_tracker.ros.positions import Locator
 from ism_tracker.ros.selection import Selector, described
 from ism_tracker.ros.stage import Stage

@@ -10,28 +10,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
 from std_msgs.msg import String
 from vision_msgs.msg import Detection2D, Detection2DArray, VisionInfo
 
+from ism_tracker.api.teaching_process import TeachingProcess
 from ism_tracker.following.collect import ViewCollector
 from ism_tracker.ros.messages import BoxMessages, ImageFrame, has_box
+from ism_tracker.ros.remote import ANSWER_SECONDS, RemoteNodes
 from ism_tracker.ros.selection import Selector, described
 from ism_tracker.ros.stage import Stage
 from ism_tracker.ros.state import home
-from ism_tracker.ros.teaching import TeachingProcess
 from ism_tracker.settings.declaration import unknown_name
-from ism_tracker.settings.nodes import TeacherSettings
+from ism_tracker.settings.nodes import HandOverSettings, TeacherSettings
 from ism_tracker.settings.teaching import TeachingSettings
 from ism_tracker.types.detections import Detection
 from ism_tracker.types.errors import InputError, IsmError
 
 logger = logging.getLogger(__name__)
 
-ANSWER_SECONDS = 30.0
-"""How long the detector may take to answer, and the example to come into view."""
-RESEND_SECONDS = 5.0
 VIEWS_BYTES = 120e6
 MIN_VIEWS = 3
 """With fewer, an example must have been in view for half of the time."""
@@ -65,7 +61,7 @@ class TeacherNode(Stage):
         self._reply = self.text_output("teaching_reply")
         self._lock = threading.RLock()
         self._request: _Request | None = None
-        self._setters: dict[str, Any] = {}
+        self._remote = RemoteNodes(self)
         self._detectors_model: str | None = None
         self._taught = ""
         self.listen("vision_info", VisionInfo, self._on_model, latched=True)
@@ -196,17 +192,16 @@ class TeacherNode(Stage):
 
     def _teach(self, request: _Request, arguments: dict[str, Any], summary: str) -> None:
         assert request.process is not None
-        settings, defaults = self.params[TeacherSettings], vars(TeachingSettings())
+        settings, hand_over = self.params[TeacherSettings], self.params[HandOverSettings]
         present = self._await_detector()
         base = present if settings.extend or request.example is None else ""
         if request.example is None and self._selector.labels == [request.label]:
             path = ""
         else:
-            folder = Path(settings.folder or home()).expanduser().absolute()
+            folder = Path(hand_over.folder or home()).expanduser().absolute()
             path = str(folder / f"taught-{request.name}.ism")
             # What is left at its default is left to the model that is taught further.
-            chosen = vars(self.params[TeachingSettings])
-            arguments |= {name: value for name, value in chosen.items() if value != defaults[name]}
+            arguments |= self.params.chosen(TeachingSettings)
             request.process.run(base or "", Path(path), arguments, partial(self._progress, request))
         with self._lock:
             request.committed = request is self._request
@@ -215,10 +210,10 @@ class TeacherNode(Stage):
         if settings.extend and (self._detectors_model or "") != (present or ""):
             refusal = "its model has changed meanwhile"
         else:
-            refusal = self._hand_over(path, settings.detector)
+            refusal = self._remote.set_parameter(hand_over.detector, "model", path)
         if refusal:
             saved = f"{path} is saved, but " if path else ""
-            raise IsmError(f"{saved}'{settings.detector}' did not take it: {refusal}")
+            raise IsmError(f"{saved}'{hand_over.detector}' did not take it: {refusal}")
         self._end(request, f"done: {path}" if path else "idle", summary, path)
 
     def _await_detector(self) -> str | None:
@@ -230,25 +225,6 @@ class TeacherNode(Stage):
         while self._detectors_model is None and time.monotonic() < deadline:
             time.sleep(0.05)
         return self._detectors_model
-
-    def _hand_over(self, path: str, detector: str) -> str:
-        """Set the detector's `model`, also across its restart. Gives the reason if that fails."""
-        if detector not in self._setters:
-            self._setters[detector] = self.create_client(
-                SetParameters, f"{detector}/set_parameters"
-            )
-        client, deadline = self._setters[detector], time.monotonic() + ANSWER_SECONDS
-        change = SetParameters.Request(
-            parameters=[Parameter("model", value=path).to_parameter_msg()]
-        )
-        futures, answered = [], threading.Event()
-        while time.monotonic() < deadline:
-            if client.wait_for_service(timeout_sec=RESEND_SECONDS):
-                futures.append(client.call_async(change))
-                futures[-1].add_done_callback(lambda _: answered.set())
-                if answered.wait(RESEND_SECONDS):
-                    return next(each for each in futures if each.done()).result().results[0].reason
-        return "it does not answer" if futures else "there is no such node"
 
     def _progress(self, request: _Request, doing: str, done: float) -> None:
         with self._lock:

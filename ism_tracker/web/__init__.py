@@ -1,0 +1,1 @@
+"""The page for seeing, teaching and correcting, and its server."""
