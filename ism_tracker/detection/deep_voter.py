@@ -34,6 +34,8 @@ class ScoringParameters:
 
     likely: float = 0.27
     """Candidates this strong are all verified. A crop costs a fifth of the whole pass."""
+    likely_when_coarser: float = 0.65
+    """That is multiplied by this for each coarser pass, since those have far fewer candidates."""
     always: int = 4
     """So are this many of the strongest in a 640x480 frame, however weak."""
     vote_power: float = 0.7
@@ -159,7 +161,8 @@ def worth_verifying(found: Candidates, frames: float) -> Array:
     """The indices of the candidates that get a crop, in an image as large as some VGA frames."""
     usable = np.flatnonzero(geometry.extents(found.boxes).min(axis=1) >= 2)
     first = np.arange(len(usable)) < SCORING.always * max(frames, 1) ** 0.5
-    return usable[first | (found.strengths[usable] > SCORING.likely)]
+    likely = found.strengths > SCORING.likely * SCORING.likely_when_coarser**found.passes
+    return usable[first | likely[usable]]
 
 
 def wholes_first(boxes: Array, labels: Array, scores: Array) -> Array:

@@ -26,12 +26,14 @@ CENTRE, SIDES, LABELS = 0, slice(1, 5), slice(5, None)
 
 @dataclass(frozen=True)
 class VotingParameters:
-    """Set by hand; none was searched for."""
+    """Set by hand. `shrink` and `last_pass` were compared on training pictures of large animals."""
 
     reach: float = 170
     """The longest box, in pixels, that one pass is taught to see."""
-    shrink: float = 0.4
-    """Larger objects are left to a pass over a copy of this scale, at a sixth of the cost."""
+    shrink: float = 0.5
+    """Larger objects are left to a pass over a copy of this scale, at a quarter of the cost."""
+    last_pass: float = 110
+    """The side of the smallest copy. Boxes near the reach come out too small."""
     coarse_from: tuple[float, float] = (24, 48)
     """The sizes between which the votes of such a pass come to count."""
     floor: float = 0.04
@@ -92,7 +94,7 @@ class VotingNetwork:
         return Network(self.network)
 
     def vote_maps(self, image: Image, min_size: float) -> Iterator[VoteMap]:
-        """The finest first, until an object that fills the image is within reach."""
+        """The finest first, until an object that fills the image is well within reach."""
         extent, zoom = np.array(image.shape[1::-1]), NATIVE_SIZE / min_size
         # An image that is itself smaller than the objects sought is still looked at.
         zoom, coarse = max(zoom, 2 * NATIVE_SIZE / math.sqrt(extent.prod()) * (zoom < 1)), False
@@ -100,7 +102,7 @@ class VotingNetwork:
             sides = np.maximum(np.round(extent * zoom / COARSEST_STRIDE), 1) * COARSEST_STRIDE
             image = shrink(image, *sides.astype(int).tolist())
             yield self._vote(image, extent / sides, coarse)
-            if extent.max() * zoom <= VOTING.reach:
+            if extent.max() * zoom <= VOTING.last_pass:
                 return
             zoom, coarse = zoom * VOTING.shrink, True
 

@@ -323,7 +323,7 @@ class Composer:
             return smallest * (largest / smallest) ** random.random() / own
         size = taught * math.exp(random.normal(0, how.size_spread))
         while size > largest:
-            size /= 2.5  # As a coarser pass of the detector will see it.
+            size /= 2  # As a coarser pass of the detector will see it.
         return max(size, 0.7 * how.smallest) / own
 
     def _photographed(self, image: Image, random: np.random.Generator) -> Image:
