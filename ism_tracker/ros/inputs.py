@@ -44,8 +44,8 @@ class _Reader:
     replaced a killed one, and its ordinary `take` then tries that sample for ever, holding the GIL.
     """
 
-    def __init__(self, node: Node, terms: _Terms) -> None:
-        self._node, self.terms = node, terms
+    def __init__(self, node: Node, terms: _Terms, essential: bool) -> None:
+        self._node, self.terms, self._essential = node, terms, essential
         self.inputs: list[Input] = []
         self._images = ImageReader(terms.kind) if terms.kind in (Image, CompressedImage) else None
         self._depth = QUEUE
@@ -76,7 +76,7 @@ class _Reader:
         if latched:
             qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
         events = SubscriptionEventCallbacks(
-            incompatible_qos=self._on_mismatch if self._images else None,
+            incompatible_qos=self._on_mismatch if self._essential or self._images else None,
             use_default_callbacks=False,
         )
         self._subscriptions[token] = self._node.create_subscription(
@@ -250,7 +250,7 @@ class Input:
         if self._reader is not None and self._reader.terms == terms:
             return
         self._unsubscribe()
-        self._reader = _image_readers.get(terms) or _Reader(self._node, terms)
+        self._reader = _image_readers.get(terms) or _Reader(self._node, terms, self._essential)
         self._reader.inputs.append(self)
         if self._suffix:
             _image_readers[terms] = self._reader

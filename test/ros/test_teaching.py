@@ -102,6 +102,15 @@ def test_what_was_taught_outlives_restarts_and_can_be_forgotten_and_undone(rig, 
     assert room.restart(launch=4) == ["balloon"]
 
 
+def test_forgetting_the_only_teaching_can_be_undone(rig, model, frames):
+    room = Classroom(rig, frames)
+    assert rig.set("detector", "model", str(model)).successful
+    room.knows("balloon")
+    tell(rig, "forget", String(data="balloon"), lambda: not labels_of(room.labels[-1]))
+    assert rig.call(Trigger, "detector/undo").success
+    room.knows("balloon")
+
+
 @pytest.mark.parametrize("mishap", ["the lens is covered", "the camera dies"])
 def test_an_example_that_goes_out_of_sight_fails(mishap, rig, frames):
     room = Classroom(rig, frames, seconds=5)

@@ -89,11 +89,9 @@ class DetectorNode(Stage):
             logger.error("%s", self._fault)
 
     def _history_with(self, before: str, path: str) -> list[str]:
-        """The history after a change of model. Going back to the last but one is an undo."""
+        """The history after a change of model."""
         history = self._saved["history"]
         history = history if history[-1:] == [before] else [*history, before]
-        if history[-2:-1] == [path]:
-            return history[:-1]
         return history if path == before else [*history, path][-MAX_HISTORY:]
 
     def _undo(self) -> str:
@@ -103,6 +101,7 @@ class DetectorNode(Stage):
         (result,) = self.set_parameters([Parameter("model", value=str(history[-2]))])
         if not result.successful:
             raise IsmError(result.reason)
+        self._saved.save(history=history[:-1])
         return f"back to {self._path or 'no model'}"
 
     def _take_up(self, model: Model | None, path: str, settings: DetectorSettings) -> None:
