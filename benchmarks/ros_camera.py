@@ -50,7 +50,10 @@ def main() -> None:
     publisher = rclpy.create_node("camera").create_publisher(ImageMessage, "image", 10)
     for shift in paced(itertools.cycle(SHIFTS), rate):
         messages[shift].header = header_at(100 + time.time() % lap if lap else time.time())
+        start = time.monotonic()
         publisher.publish(messages[shift])
+        if (seconds := time.monotonic() - start) > 1:
+            print(f"at {time.time():.0f}, publishing took {seconds:.1f} s", flush=True)
 
 
 if __name__ == "__main__":

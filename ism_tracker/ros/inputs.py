@@ -25,8 +25,11 @@ CACHE_SIZE = 32
 MAX_BYTES = 64e6
 """Of a subscription's queue, and of a cache. Either holds `SHORT_QUEUE` messages of any size."""
 SILENCE_SECONDS = 4.0
-RETRY_SECONDS = 2.0, 16.0
+RETRY_SECONDS = 1.5, 16.0
 """The first and the longest wait before a silent publisher is tried through a new subscription."""
+LEAD, REST_SECONDS = 15, 25.0
+"""A subscription that its spare leads by so many messages is stuck, and is ended for so long:
+Fast DDS gives a dead reader up after 20 s."""
 COMPRESSED, COMPRESSED_DEPTH = "/compressed", "/compressedDepth"
 
 
@@ -35,6 +38,12 @@ class _Terms(NamedTuple):
     kind: type
     reliable: bool
     latched: bool
+
+
+class _Subscription:
+    """Known to its callback before rclpy has made it."""
+
+    handle: Any
 
 
 class _Reader:
@@ -49,49 +58,92 @@ class _Reader:
         self.inputs: list[Input] = []
         self._images = ImageReader(terms.kind) if terms.kind in (Image, CompressedImage) else None
         self._depth = QUEUE
-        self._subscriptions: dict[object, Any] = {}
-        self._tried, self._wait = time.monotonic(), RETRY_SECONDS[0]
-        self._subscribe()
+        self._main: _Subscription | None = None
+        self._spare: _Subscription | None = None
+        self._recent: deque[bytes] = deque(maxlen=CACHE_SIZE)
+        self._lead, self._resting_until = 0, 0.0
+        self.expect()
+        self._renew()
 
-    def retry_if_silent(self) -> None:
-        """Add a second subscription beside a silent one. The first to hear anything stays."""
-        if time.monotonic() - self._tried > self._wait:
-            self._tried, self._wait = time.monotonic(), min(2 * self._wait, RETRY_SECONDS[1])
-            self.close(keep=next(iter(self._subscriptions)))
-            self._subscribe()
+    def heal(self) -> None:
+        """Call this each second while there is a publisher.
+
+        A best-effort spare joins a silent subscription, which is also renewed if both stay silent.
+        """
+        now = time.monotonic()
+        if self._main is None and now > self._resting_until:
+            self._renew()
+        if now - self._tried > self._wait:
+            self._tried, self._wait = now, min(2 * self._wait, RETRY_SECONDS[1])
+            if self._spare is None:
+                self._spare, self._lead = self._subscribe(reliable=False), 0
+            else:
+                self._renew()
 
     def expect(self) -> None:
         """Count silence from now."""
         self._tried, self._wait = time.monotonic(), RETRY_SECONDS[0]
 
-    def close(self, keep: object = None) -> None:
-        for token in self._subscriptions.keys() - {keep}:
-            self._node.destroy_subscription(self._subscriptions.pop(token))
+    def close(self) -> None:
+        self._main, self._spare = self._destroy(self._main), self._destroy(self._spare)
 
-    def _subscribe(self) -> None:
-        topic, kind, reliable, latched = self.terms
-        qos, token = QoSProfile(depth=self._depth), object()
+    def _renew(self) -> None:
+        self._destroy(self._main)
+        self._main, self._lead = self._subscribe(self.terms.reliable), 0
+
+    def _destroy(self, subscription: _Subscription | None) -> Any:
+        if subscription is not None:
+            self._node.destroy_subscription(subscription.handle)
+
+    def _subscribe(self, reliable: bool) -> _Subscription:
+        qos, made = QoSProfile(depth=self._depth), _Subscription()
         if not reliable:
             qos.reliability = ReliabilityPolicy.BEST_EFFORT
-        if latched:
+        if self.terms.latched:
             qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
         events = SubscriptionEventCallbacks(
             incompatible_qos=self._on_mismatch if self._essential or self._images else None,
             use_default_callbacks=False,
         )
-        self._subscriptions[token] = self._node.create_subscription(
-            kind, topic, lambda data: self._take(token, data), qos, event_callbacks=events, raw=True
+        made.handle = self._node.create_subscription(
+            self.terms.kind,
+            self.terms.topic,
+            lambda data: self._take(made, data),
+            qos,
+            event_callbacks=events,
+            raw=True,
         )
+        return made
+
+    def _is_new(self, source: _Subscription, data: bytes) -> bool:
+        """Choose between the two subscriptions, and pass over what the other has given."""
+        stamp = data[:12]  # Each stream's messages begin with their header.
+        if source is self._main:
+            self._spare = self._destroy(self._spare)
+            is_new = stamp not in self._recent
+            if is_new:
+                self._recent.clear()
+            return is_new
+        if source is not self._spare:
+            return False
+        self._recent.append(stamp)
+        self._lead += 1
+        if self._main and self._lead >= LEAD:
+            # Its calls for repairs can crowd out all new frames, for every subscriber.
+            self._main, self._resting_until = (
+                self._destroy(self._main),
+                time.monotonic() + REST_SECONDS,
+            )
+        return True
 
     def _on_mismatch(self, _event: Any) -> None:
         for each in self.inputs[:]:
             each.on_mismatch()
 
-    def _take(self, token: object, data: bytes) -> None:
-        if not data or token not in self._subscriptions:
+    def _take(self, source: _Subscription, data: bytes) -> None:
+        if not data or not self._is_new(source, data):
             return
         self.expect()
-        self.close(keep=token)
         try:
             read = self._images.read if self._images else self._deserialize
             message = read(data)
@@ -101,7 +153,7 @@ class _Reader:
         if self._depth > SHORT_QUEUE and len(data) * self._depth > MAX_BYTES:
             self._depth = max(int(MAX_BYTES / len(data)), SHORT_QUEUE)
             self.close()
-            self._subscribe()
+            self._renew()
         for each in self.inputs[:]:
             each.deliver(message)
 
@@ -202,7 +254,7 @@ class Input:
         if publishers or self._reader is None or self._reader.terms[:2] != (topic, kind):
             self._subscribe(_Terms(topic, kind, *self._policies(publishers)))
         if self._steady and self._reader:
-            self._reader.retry_if_silent() if publishers else self._reader.expect()
+            self._reader.heal() if publishers else self._reader.expect()
         silence = self.silence if time.monotonic() > self._content_until else ""
         if silence and not self._warned:
             logger.warning("%s", silence)
