@@ -1,6 +1,8 @@
 """Kills each node and a subscriber in turn, until the pipeline is back with what it was taught.
 
-test/ros/run.sh python -m benchmarks.ros_recovery [--kills 100] [--stock-dds] [--one-process]
+test/ros/run.sh python -m benchmarks.ros_recovery [--kills 100] [--reliable] [--one-process]
+
+The transport is that of usb_camera.launch.py; with --reliable, that of the other launch files.
 """
 
 import argparse
@@ -19,7 +21,7 @@ from vision_msgs.msg import Detection2D, Detection2DArray
 
 from benchmarks.common import print_table
 from benchmarks.ros_camera import example
-from benchmarks.ros_rig import IMAGE_PROFILE, ROOT, Process, Rig, until
+from benchmarks.ros_rig import IMAGE_PROFILE, LARGE_PROFILE, ROOT, Process, Rig, until
 from ism_tracker.ros.messages import best_guess
 from ism_tracker.settings.nodes import STAGES
 
@@ -46,13 +48,16 @@ class Robot:
         size: tuple[int, int] = (640, 480),
         rate: int = 30,
         lap: int = 0,
+        reliable: bool = False,
         stock_dds: bool = False,
         one_process: bool = False,
     ) -> None:
         self._rig, self._size = rig, size
         self._place = ["--ros-args", "-r", f"__ns:={rig.namespace}"]
         camera = [sys.executable, "-m", "benchmarks.ros_camera", *size, rate, lap, *self._place]
-        rig.run(*camera, environment={} if stock_dds else IMAGE_PROFILE, cwd=ROOT)
+        profile = LARGE_PROFILE if size[0] > 1280 else IMAGE_PROFILE
+        self._reliability = "auto" if reliable or stock_dds else "live"
+        rig.run(*camera, environment={} if stock_dds else profile, cwd=ROOT)
         names = ["pipeline"] if one_process else NODES
         self.processes = {name: self._start(name) for name in [*names, "subscriber"]}
         self._boxes = [
@@ -120,7 +125,14 @@ class Robot:
             "teacher": {"features": "edges", "seconds": 2.0},
         }
         nodes = NODES if name == "pipeline" else []
-        return self._rig.start(name, nodes=nodes, overrides=settings)
+        environment = IMAGE_PROFILE if name in ("viewer", "pipeline") else {}
+        return self._rig.start(
+            name,
+            nodes=nodes,
+            overrides=settings,
+            environment=environment,
+            reliability=self._reliability,
+        )
 
 
 def kills(robot: Robot, count: int) -> Iterator[tuple[str, float]]:
@@ -134,12 +146,18 @@ def kills(robot: Robot, count: int) -> Iterator[tuple[str, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--reliable", action="store_true", help="Subscribe reliably.")
     parser.add_argument("--stock-dds", action="store_true", help="Give the camera no profile.")
     parser.add_argument("--one-process", action="store_true")
     options = parser.parse_args()
     seconds: dict[str, list[float]] = {}
     with Rig() as rig:
-        robot = Robot(rig, stock_dds=options.stock_dds, one_process=options.one_process)
+        robot = Robot(
+            rig,
+            reliable=options.reliable,
+            stock_dds=options.stock_dds,
+            one_process=options.one_process,
+        )
         for number, (name, taken) in enumerate(kills(robot, options.kills), 1):
             print(f"{number} {name}: {taken:.1f} s", file=sys.stderr, flush=True)
             seconds.setdefault(name, []).append(taken)

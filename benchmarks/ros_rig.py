@@ -31,6 +31,7 @@ from ism_tracker.types.arrays import Image
 
 ROOT = Path(__file__).parent.parent
 IMAGE_PROFILE = {"FASTRTPS_DEFAULT_PROFILES_FILE": str(ROOT / "config" / "fastdds_images.xml")}
+LARGE_PROFILE = dict.fromkeys(IMAGE_PROFILE, str(ROOT / "config" / "fastdds_large_images.xml"))
 PATIENCE = float(os.environ.get("ISM_PATIENCE", 90))
 """Seconds. Only a failure, or a very busy machine, takes anything like it."""
 

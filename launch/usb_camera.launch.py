@@ -40,6 +40,8 @@ DRIVERS = {
         "rgb8 mono8 mono16 y102mono8",
     ),
 }
+SMALL_PIXELS, LARGE_PIXELS = 1280 * 720, 4096 * 2160
+"""The frames that the two profiles in config/ have room for."""
 ARGUMENTS = [
     Declaration(
         "driver",
@@ -69,7 +71,16 @@ def _start(arguments: Arguments) -> list[Any]:
     chosen = filed | settings
     optical = arguments.resolved("camera_optical_frame").strip("/").replace("/", "_")
     settings[driver.frame] = arguments["frame_id"] or str(chosen.get(driver.frame, optical))
-    settings |= _size(arguments, chosen) | _pixel_format(arguments, chosen)
+    width, height = _size(arguments, chosen)
+    size = {"image_width": width, "image_height": height}
+    settings |= size if name == "usb_cam" else {"image_size": [width, height]}
+    settings |= _pixel_format(arguments, chosen)
+    profile = image_sender_environment(large=width * height > SMALL_PIXELS)
+    # With room for a frame, best effort loses none. Reliable readers that fall behind ask for
+    # repairs, and after a kill on a busy machine those can crowd out every new frame.
+    has_room = profile and width * height <= LARGE_PIXELS
+    is_fast_dds = "fastrtps" in (os.environ.get("RMW_IMPLEMENTATION") or "fastrtps")
+    reliability = "live" if has_room and is_fast_dds else "auto"
     if name == "usb_cam" and "brightness" not in chosen:
         settings["brightness"] = -1  # Otherwise it writes 50 to the device.
     if "calibration" in arguments:
@@ -93,12 +104,12 @@ def _start(arguments: Arguments) -> list[Any]:
             ("image_raw/compressed", f"{raw}/compressed"),  # image_transport does not remap it.
             ("camera_info", camera_info_topic(arguments, raw)),
         ],
-        additional_env=image_sender_environment(),
+        additional_env=profile,
         output="screen",
         respawn=True,
         respawn_delay=2.0,
     )
-    return [*pipeline(arguments, frame=settings[driver.frame]), camera]
+    return [*pipeline(arguments, frame=settings[driver.frame], reliability=reliability), camera]
 
 
 def _typed(name: str, text: str) -> Any:
@@ -107,7 +118,7 @@ def _typed(name: str, text: str) -> Any:
     return float(value) if name == "framerate" and isinstance(value, int) else value
 
 
-def _size(arguments: Arguments, chosen: dict[str, Any]) -> dict[str, Any]:
+def _size(arguments: Arguments, chosen: dict[str, Any]) -> tuple[int, int]:
     is_usb_cam = arguments["driver"] == "usb_cam"
     size = [chosen.get("image_width", 640), chosen.get("image_height", 480)]
     size = size if is_usb_cam else chosen.get("image_size", [640, 480])
@@ -117,9 +128,7 @@ def _size(arguments: Arguments, chosen: dict[str, Any]) -> dict[str, Any]:
         arguments.checked(Declaration(side, 1, "", (1, 65535)), arguments[side] or default)
         for side, default in zip(("width", "height"), size, strict=True)
     )
-    if is_usb_cam:
-        return {"image_width": width, "image_height": height}
-    return {"image_size": [width, height]}
+    return width, height
 
 
 def _pixel_format(arguments: Arguments, chosen: dict[str, Any]) -> dict[str, str]:

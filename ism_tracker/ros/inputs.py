@@ -62,7 +62,7 @@ class _Reader:
         self._spare: _Subscription | None = None
         self._recent: deque[bytes] = deque(maxlen=CACHE_SIZE)
         self._lead, self._resting_until = 0, 0.0
-        self.expect()
+        self._tried, self._wait = time.monotonic(), RETRY_SECONDS[0]
         self._renew()
 
     def heal(self) -> None:
@@ -268,7 +268,7 @@ class Input:
 
     def on_mismatch(self) -> None:
         """A best-effort publisher has come. Waiting for the next refresh would lose frames."""
-        if self._reader is not None and self._settings.reliability == "auto":
+        if self._reader is not None and self._settings.reliability != "reliable":
             self._subscribe(self._reader.terms._replace(reliable=False))
 
     def _look(self) -> tuple[str, type, Sequence[Any]]:
@@ -290,8 +290,10 @@ class Input:
     def _policies(self, publishers: Sequence[Any]) -> tuple[bool, bool]:
         """Whether to be reliable, and whether to be latched."""
         offers = [each.qos_profile for each in publishers]
+        offered = all(offer.reliability != ReliabilityPolicy.BEST_EFFORT for offer in offers)
         reliable = {
-            "auto": all(offer.reliability != ReliabilityPolicy.BEST_EFFORT for offer in offers),
+            "auto": offered,
+            "live": offered and self._suffix != COMPRESSED,
             "reliable": True,
             "best_effort": False,
         }[self._settings.reliability]

@@ -153,11 +153,15 @@ def listeners(arguments: Arguments) -> str:
     return " ".join(name for name in arguments["nodes"].split() if name not in ("viewer", "web"))
 
 
-def image_sender_environment() -> dict[str, str]:
-    """Room for whole images in Fast DDS's shared memory, unless the user has chosen transports."""
+def image_sender_environment(large: bool = True) -> dict[str, str]:
+    """Room for whole images in Fast DDS's shared memory, unless the user has chosen transports.
+
+    A container has 64 MB of it in all, so only one process should ask for `large` room.
+    """
     if _USERS_TRANSPORTS & set(os.environ) or Path("DEFAULT_FASTRTPS_PROFILES.xml").exists():
         return {}
-    return {"FASTRTPS_DEFAULT_PROFILES_FILE": str(SHARE / "config" / "fastdds_images.xml")}
+    name = "fastdds_large_images.xml" if large else "fastdds_images.xml"
+    return {"FASTRTPS_DEFAULT_PROFILES_FILE": str(SHARE / "config" / name)}
 
 
 def _process(arguments: Arguments, settings: dict[str, Any], remappings: list[Any]) -> Node:
@@ -171,7 +175,7 @@ def _process(arguments: Arguments, settings: dict[str, Any], remappings: list[An
         arguments=[*(() if alone else settings), "--overrides", _json(settings)],
         parameters=[arguments.path("params_file"), *_clock(arguments)],
         remappings=remappings,
-        additional_env=image_sender_environment() if "viewer" in settings else {},
+        additional_env=image_sender_environment(large=False) if "viewer" in settings else {},
         output="screen",
         respawn=True,
         respawn_delay=1.0,

@@ -25,8 +25,9 @@ class NodeSettings(Settings):
     )
     reliability: str = setting(
         "auto",
-        "QoS of the subscriptions; auto is reliable unless a publisher is best-effort.",
-        choices=("auto", "reliable", "best_effort"),
+        "QoS of the subscriptions; auto is reliable unless a publisher is best-effort. "
+        "live is best-effort for the camera alone.",
+        choices=("auto", "live", "reliable", "best_effort"),
     )
     threads: int = setting(1, "Most threads that work on a frame.", (1, 256))
     watchdog: float = setting(

@@ -128,6 +128,7 @@ def test_two_cameras_in_two_namespaces(rig, launch, model, frames, tmp_path):
     assert right[0].header.frame_id == f"{rig.namespace[1:]}_right_camera_optical_frame"
     assert parameter(rig, "left/detector", "max_detections").integer_value == 7
     assert parameter(rig, "left/detector", "min_score").double_value == 0.45
+    assert parameter(rig, "left/detector", "reliability").string_value == "live"
 
 
 @pytest.mark.parametrize("options", [{}, {"compressed": True, "storage": "mcap"}])

@@ -46,13 +46,23 @@ def test_a_node_that_hangs_exits_and_says_where(prelude, rig, model):
     assert "in _answer" in node.log
 
 
-def test_a_deaf_subscription_is_replaced(rig, model):
-    rig.start("detector", model=model, prelude=DEAF_SUBSCRIPTIONS.format("len(made) == 1"))
-    camera, detections = connect(rig, "detections")
-    until(lambda: camera.get_subscription_count() == 1)
-    for index in range(5):
-        ask(camera, frame(100 + index), detections)
-    assert len(detections) == 5
+def test_a_deaf_subscription_gives_way_to_best_effort_and_then_to_a_new_one(rig, model):
+    deaf = DEAF_SUBSCRIPTIONS.format("len(made) == 1")
+    deaf += "from ism_tracker.ros import inputs; inputs.REST_SECONDS = 3"
+    rig.start("detector", model=model, prelude=deaf)
+    camera, detections = rig.publisher(Image, "image"), rig.inbox(Detection2DArray, "detections")
+
+    def subscribed(kind):
+        listeners = rig.node.get_subscriptions_info_by_topic("image")
+        return [each.qos_profile.reliability.name for each in listeners] == [kind]
+
+    def send(seconds):
+        camera.publish(frame(seconds))
+
+    seconds = feed(send, lambda: detections and subscribed("BEST_EFFORT"))
+    feed(send, lambda: subscribed("RELIABLE"), seconds)
+    ask(camera, frame(2000), detections)
+    assert detections.stamps == sorted(set(detections.stamps))
 
 
 def test_a_node_that_is_deaf_after_a_kill_restarts_in_place(rig, model):
