@@ -7,6 +7,7 @@ import argparse
 import copy
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -23,6 +24,7 @@ from vision_msgs.msg import Detection2DArray
 from benchmarks.common import print_table
 from benchmarks.inputs import TENFOLD
 from benchmarks.ros_rig import (
+    ROOT,
     Inbox,
     Process,
     Rig,
@@ -31,8 +33,7 @@ from benchmarks.ros_rig import (
     paced,
     until,
 )
-from ism_tracker import teach
-from ism_tracker.demo.scene import LABEL, Scene, teaching_pictures
+from ism_tracker.demo.scene import LABEL, Scene
 from ism_tracker.ros.inputs import COMPRESSED
 from ism_tracker.ros.messages import as_bytes, image_message, stamp_of
 
@@ -65,6 +66,12 @@ def add_node(self, node, add=Executor.add_node):
     os.write(1, b"ready %f\\n" % time.monotonic())
     return add(self, node)
 Executor.add_node = add_node
+"""
+TEACH = """
+import sys
+from ism_tracker import teach
+from ism_tracker.demo.scene import teaching_pictures
+teach(teaching_pictures(), features=sys.argv[1]).save(sys.argv[2])
 """
 BARE_NODE = """
 import rclpy, sensor_msgs.msg
@@ -192,7 +199,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         models = Path(folder)
         for features in {case.features for case in CASES}:
-            teach(teaching_pictures(), features=features).save(models / features)
+            # Teaching `deep` needs PyTorch, which only the development environment has.
+            command = [ROOT / ".venv-dev/bin/python", "-c", TEACH, features, models / features]
+            subprocess.run(command, cwd=ROOT, env=os.environ | {"LD_LIBRARY_PATH": ""}, check=True)
         first = ("camera", "answered", "delay, ms")
         print_table(
             (*first, "detector: library + own ms", "tracker: the same", "detector, MB"),

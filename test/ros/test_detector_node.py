@@ -9,15 +9,14 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from ros.talk import SLOW_DETECTOR, ask, boxes_in, connect, diagnosis, frame, raw_image
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 from std_srvs.srv import SetBool
-from support import unavailable
+from support import deep_model_file
 from vision_msgs.msg import Detection2DArray, LabelInfo, VisionInfo
 
 from benchmarks.ros_rig import feed, header_at, paced, until
-from ism_tracker import Detector, teach
+from ism_tracker import Detector, Model
 from ism_tracker.ros.messages import as_bytes, evidence_of
 from ism_tracker.types import boxes
 from ism_tracker.types.detections import instance_image
-from ism_tracker.types.errors import WeightsError
 
 TELL_THREADS = """
 import cv2, threadpoolctl
@@ -236,11 +235,7 @@ def test_a_bad_value_at_the_start_is_one_line(value, rig):
 
 
 def test_a_deep_model_answers_as_python_does_on_any_number_of_threads(rig, scene, tmp_path):
-    try:
-        model = teach([scene.picture(index) for index in (25, 130)], features="deep")
-    except WeightsError as error:
-        unavailable(f"{error}; `make test` fetches them before the ROS tests")
-    model.save(tmp_path / "deep.ism")
+    model = Model.load(deep_model_file(tmp_path))
     pixels = scene.picture(60).image
     expected = boxes.stack(found.box for found in Detector(model).detect(pixels))
     rig.start("detector", model=tmp_path / "deep.ism")
