@@ -26,9 +26,10 @@ from ism_tracker.settings.teaching import TeachingSettings
 from ism_tracker.training.augment import FOR_DETECTION
 from ism_tracker.training.augmented_set import SYNTHETIC
 from ism_tracker.training.dataset import prepare
-from ism_tracker.training.dense_voter import VERIFIER
+from ism_tracker.training.dense_voter import MINING, SEARCH
 from ism_tracker.training.detector import train_detector
 from ism_tracker.training.edge_codebook import CODEBOOK
+from ism_tracker.training.other_places import PLACES
 from ism_tracker.training.samples import SAMPLES
 from ism_tracker.training.votes import VOTES
 from ism_tracker.types.pictures import Picture
@@ -38,18 +39,20 @@ SWITCHES: dict[str, tuple[object, dict[str, Any]]] = {
     "default": (VOTING, {}),
     "nothing": (VOTING, {}),
     "level bonus": (VOTING, {"level_bonus": 0.0}),
-    "votes in the score": (VOTING, {"vote_weight": 0.0}),
+    "votes in the score": (SEARCH, {"vote_weight": 0.0}),
     "second regression step": (VOTING, {"second_step": 0.0}),
     "box voting": (VOTING, {"box_voting_iou": 0.999}),
     "hard-negative mining": (VOTES, {"mining_rounds": 0}),
-    "mined positives": (VERIFIER, {"mined_positives": 0}),
+    "mined positives": (MINING, {"mined_positives": 0}),
     "components": (SAMPLES, {"max_components": 1}),
     "drawn clutter": (SYNTHETIC, {"clutter": 0}),
     "insides": (SYNTHETIC, {"insides": 0}),
     "rare colours": (CODEBOOK, {"colour_weights": (1.0, 1.0)}),
     "occlusion and truncation": (FOR_DETECTION, {"occluded": 0.0, "truncated": 0.0}),
     "grey and faint views": (FOR_DETECTION, {"grey": 0.0, "faint": 0.0}),
-    "pasting": (FOR_DETECTION, {"pasted": 0.0, "pasted_if_masked": 0.0}),
+    "composed scenes": (PLACES, {"scenes": 1}),
+    "everyday photos": (PLACES, {"everyday_photos": 0}),
+    "palette": (CODEBOOK, {"palette_weights": (0.0, 0.0)}),
 }
 EXAMPLES, VALIDATED = 10, 25
 

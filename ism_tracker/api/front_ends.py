@@ -21,7 +21,6 @@ from ism_tracker.training.augmented_set import AugmentedSet, Progress, TrainedVo
 from ism_tracker.training.classifier import train_entry_classifier
 from ism_tracker.training.dataset import Cropping
 from ism_tracker.training.dense_voter import train_dense_voter
-from ism_tracker.training.edge_codebook import train_edge_codebook
 from ism_tracker.types.errors import MissingExtraError, WeightsError
 
 _DEEP_LIBRARIES = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "torch")
@@ -74,8 +73,10 @@ def _deep_weights(settings: TeachingSettings) -> list[Path]:
     return [locate(model, settings.weights) for model in (BACKBONE, DINO, SAM)]
 
 
-def _train_edges(augmented: AugmentedSet, _: TeachingSettings, progress: Progress) -> TrainedVoter:
-    return train_dense_voter(augmented, train_edge_codebook(augmented), progress)
+def _train_edges(
+    augmented: AugmentedSet, settings: TeachingSettings, progress: Progress
+) -> TrainedVoter:
+    return train_dense_voter(augmented, everyday_pictures(), settings.match == "instance", progress)
 
 
 def _train_deep(

@@ -53,11 +53,26 @@ def report_on(
             and ranking.objects
             and (augmented.example_folds[own] != NEVER_HELD_OUT).any()
         )
-        scores = (ranking.average_precision, ranking.recall, ranking.precision) if measured else ()
-        labels.append(LabelReport(label, int(own.sum()), *scores))
+        report = LabelReport(label, int(own.sum()))
+        if measured:
+            scores = ranking.average_precision, ranking.recall, ranking.precision
+            report = LabelReport(label, report.examples, *scores, _pictures_showing(result, label))
+        labels.append(report)
     suspects = (*_odd_examples(result), *_unmarked_objects(result))
     advice = _advice(result, labels, bool(suspects), deep_installed)
     return Report(choice, tuple(labels), result.model.min_size, suspects, tuple(skipped), advice)
+
+
+def _pictures_showing(result: TrainingResult, label: str) -> int:
+    """How many held-out pictures show a label. A video counts as one."""
+    scenes = (validation.scene for validation in result.validations)
+    return len(
+        {
+            scene.picture.video or scene.source
+            for scene in scenes
+            if any(each.label == label and not each.ignored for each in scene.picture.instances)
+        }
+    )
 
 
 def _odd_examples(result: TrainingResult) -> Iterator[str]:

@@ -32,6 +32,30 @@ class Candidates:
     descriptions: Array
 
 
+@dataclass(frozen=True)
+class Search:
+    """Which peaks are verified, and how they are scored. The defaults are those of old models.
+
+    Attributes:
+        peaks_in_a_frame: how many are verified in a 640x480 frame searched from 80 px.
+        floor: peaks below this are not.
+        vote_weight: how much the votes count beside the verifier.
+    """
+
+    peaks_in_a_frame: int = 24
+    floor: float = -0.8
+    vote_weight: float = 0.4
+
+    def usual_peaks(self, area: float) -> int:
+        """How many are verified in an image of this many squares of the smallest size."""
+        return round(self.peaks_in_a_frame * float(max(area / _FRAME_AREA, _MIN_FRAMES) ** 0.75))
+
+    def margins(self, verifier: Verifier, candidates: Candidates) -> Array:
+        """(n, labels) of votes and verifier together."""
+        votes = self.vote_weight * candidates.peaks.heights[:, None]
+        return verifier.margins(candidates.descriptions) + votes
+
+
 @dataclass(frozen=True, eq=False)
 class Proposer:
     """The votes of every component, and the regression that turns their peaks into boxes."""
@@ -57,9 +81,9 @@ class Proposer:
 def to_hypotheses(
     pyramid: FeaturePyramid, components: Sequence[Component], candidates: Candidates, margins: Array
 ) -> Hypotheses:
-    """Hypotheses from the verifier's (n, labels) margins. Labels compete for each candidate."""
+    """Hypotheses from (n, labels) margins. Labels compete for each candidate."""
     peaks, labels = candidates.peaks, margins.argmax(axis=1)
-    margins = margins.max(axis=1) + VOTING.vote_weight * peaks.heights
+    margins = margins.max(axis=1)
     # Neighbouring scales and components see the same object, and their mean box beats any one.
     agree = (geometry.iou(candidates.boxes, candidates.boxes) > VOTING.box_voting_iou) & (
         labels[:, None] == labels
@@ -88,6 +112,7 @@ class DenseVoter(Voter):
     codebook: DenseCodebook
     proposer: Proposer
     verifier: Verifier
+    search: Search = Search()
 
     @property
     def features(self) -> str:
@@ -107,12 +132,11 @@ class DenseVoter(Voter):
 
     def hypotheses(self, image: Image, min_size: float, limit: int) -> Hypotheses:
         pyramid = FeaturePyramid.of(image, min_size, self.codebook)
-        frames = image.shape[0] * image.shape[1] / min_size**2 / _FRAME_AREA
-        usual = round(VOTING.peaks_in_a_frame * max(frames, _MIN_FRAMES) ** 0.75)
+        usual = self.search.usual_peaks(image.shape[0] * image.shape[1] / min_size**2)
         most = min(max(usual, 3 * limit), 3000)
-        peaks = pyramid.peaks(self.proposer.table, VOTING.floor, usual, most)
+        peaks = pyramid.peaks(self.proposer.table, self.search.floor, usual, most)
         if not len(peaks):
             return Hypotheses.none()
         candidates = self.proposer.candidates(pyramid, peaks)
-        margins = self.verifier.margins(candidates.descriptions)
+        margins = self.search.margins(self.verifier, candidates)
         return to_hypotheses(pyramid, self.proposer.components, candidates, margins)

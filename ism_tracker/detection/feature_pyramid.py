@@ -22,24 +22,18 @@ class VotingParameters:
     """From vote maps to scored boxes.
 
     Set by hand, on pictures held out of the training splits; none was searched for.
-    `benchmarks.detection_ablation` switches off the level bonus, the votes' weight, the second
-    regression step and box voting.
+    `benchmarks.detection_ablation` switches off the level bonus, the second regression step and
+    box voting.
     """
 
-    floor: float = -0.8
-    """Peaks below this are not verified."""
     likely: float = 0.0
     """Peaks above this are verified however many there are."""
-    peaks_in_a_frame: int = 24
-    """How many are verified in a 640x480 frame searched from 80 px."""
     peak_iou: float = 0.6
     """From this, two peaks would be refined to the same box."""
     level_bonus: float = 0.25
     """Added to a peak's rank for each unit of log scale."""
     second_step: float = 0.7
     """How much of a second box regression is applied."""
-    vote_weight: float = 0.4
-    """How much the votes count beside the verifier."""
     box_voting_iou: float = 0.5
     box_voting_gain: float = 3.0
     """Log weight for each unit of margin."""

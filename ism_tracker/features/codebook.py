@@ -30,10 +30,6 @@ class DenseCodebook(CropFeatures, Protocol):
     sampling: ClassVar[Sampling]
     knot_spacing: ClassVar[int]
     """Cells between the offsets at which votes are stored; those between are interpolated."""
-    sees_far: ClassVar[bool]
-    """Whether a cell answers to what lies far off, so that a box of the wrong size looks right."""
-    gamma: ClassVar[float]
-    """Of the verifier's kernel: the mean squared distance of descriptions from their centre."""
     crop_side: ClassVar[int] = 96
     """Pixels of the square to which the recogniser stretches a crop, with its frame."""
     mask_views: ClassVar[float] = 2.0

@@ -5,8 +5,8 @@ dimensions. Stored models depend on every constant here.
 """
 
 import zlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -17,11 +17,14 @@ from ism_tracker.features.codebook import DenseCodebook
 from ism_tracker.features.hog import (
     CELL,
     ORIENTATIONS,
+    SIDE,
     chroma_channels,
     gradient_channels,
-    hog_descriptors,
+    hog_of_crops,
 )
+from ism_tracker.features.palette import palette_descriptors
 from ism_tracker.features.pyramid import Sampling
+from ism_tracker.features.resampling import stretched_crops
 from ism_tracker.types.arrays import Array, Image
 
 PATCH = 3
@@ -71,13 +74,12 @@ class EdgeCodebook(DenseCodebook):
         centres: (entries, PATCH_LENGTH) what each entry looks like.
         colour: how much colour counts beside gradients; 1 is usual.
         margin: the fraction of a description that is context, on each side.
+        palette: the weight of the colour histograms in a description; 0 leaves them out.
     """
 
     name: ClassVar[str] = "edges"
     sampling: ClassVar[Sampling] = Sampling(size=48, step=1.3, stride=CELL, border=8)
     knot_spacing: ClassVar[int] = 3
-    sees_far: ClassVar[bool] = False
-    gamma: ClassVar[float] = 3.0
     # Edges is chosen for speed, and more views would double the time that it takes to teach.
     mask_views: ClassVar[float] = 0.5
 
@@ -87,6 +89,7 @@ class EdgeCodebook(DenseCodebook):
     centres: Array
     colour: float
     margin: float
+    palette: float = 0.0
 
     @property
     def size(self) -> int:
@@ -123,4 +126,12 @@ class EdgeCodebook(DenseCodebook):
         return cells[:, None], np.ones((len(cells), 1), np.float32)
 
     def describe(self, canvas: Image, cells: Array, boxes: Array) -> Array:
-        return hog_descriptors(canvas, boxes, self.margin, self.colour)
+        crops = stretched_crops(canvas, boxes, SIDE, self.margin)
+        hog = hog_of_crops(crops, self.colour)
+        if not self.palette:
+            return hog
+        return np.hstack([hog, palette_descriptors(crops, self.margin, self.palette)])
+
+    def describe_crops(self, crops: Sequence[Image]) -> list[Array]:
+        # The palette sets a box against its surroundings, which a crop does not have.
+        return DenseCodebook.describe_crops(replace(self, palette=0.0), crops)

@@ -77,7 +77,12 @@ def hog_descriptors(image: Image, boxes: Array, margin: float, colour: float = 1
 
     `margin` is the fraction of each side that is context, and `colour` weighs the chroma.
     """
-    strip = stretched_crops(image, boxes, SIDE, margin).reshape(-1, SIDE, 3)
+    return hog_of_crops(stretched_crops(image, boxes, SIDE, margin), colour)
+
+
+def hog_of_crops(crops: Array, colour: float) -> Array:
+    """(n, length) float32 for (n, SIDE, SIDE, 3) crops."""
+    strip = crops.reshape(-1, SIDE, 3)
     signed = _pooled(gradient_channels(strip, signed=True), GRID)
     unsigned = signed[:ORIENTATIONS] + signed[ORIENTATIONS:]
     energy = (unsigned**2).sum(axis=0)
@@ -90,7 +95,7 @@ def hog_descriptors(image: Image, boxes: Array, margin: float, colour: float = 1
         np.minimum(signed * gain, CAP) * SIGNED_WEIGHT,
         _pooled(chroma_channels(strip), CHROMA_GRID) * (colour * CHROMA_WEIGHT),
     )
-    return np.concatenate([part.swapaxes(0, 1).reshape(len(boxes), -1) for part in parts], axis=1)
+    return np.concatenate([part.swapaxes(0, 1).reshape(len(crops), -1) for part in parts], axis=1)
 
 
 def _means(values: Array) -> Array:

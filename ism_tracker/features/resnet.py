@@ -38,8 +38,6 @@ class ResNetCodebook(DenseCodebook):
     name: ClassVar[str] = "deep"
     sampling: ClassVar[Sampling] = Sampling(size=72, step=1.41, stride=16, border=0)
     knot_spacing: ClassVar[int] = 1
-    sees_far: ClassVar[bool] = True
-    gamma: ClassVar[float] = 1.0
     crop_side: ClassVar[int] = 128
 
     network: bytes

@@ -62,6 +62,7 @@ SCHEMA = {
     "label report": Record(
         ".training.report.LabelReport",
         label=VALUE, examples=VALUE, average_precision=VALUE, recall=VALUE, precision=VALUE,
+        pictures=VALUE,
     ),
     # Detection
     "detector": Record(
@@ -72,11 +73,16 @@ SCHEMA = {
         ".detection.calibration.Calibration", usual_sizes=ARRAY, thresholds=ARRAY, slopes=ARRAY
     ),
     "dense voter": Record(
-        ".detection.dense_voter.DenseVoter", codebook=ANY, proposer="proposer", verifier="verifier"
+        ".detection.dense_voter.DenseVoter", codebook=ANY, proposer="proposer", verifier="verifier",
+        search="search",
+    ),
+    "search": Record(
+        ".detection.dense_voter.Search", peaks_in_a_frame=VALUE, floor=VALUE, vote_weight=VALUE
     ),
     "edge codebook": Record(
         ".features.edges.EdgeCodebook",
         planes=ARRAY, offsets=ARRAY, table=ARRAY, centres=ARRAY, colour=VALUE, margin=VALUE,
+        palette=VALUE,
     ),
     "resnet codebook": Record(
         ".features.resnet.ResNetCodebook", network=BYTES, basis=ARRAY, margin=VALUE

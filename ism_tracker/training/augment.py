@@ -35,9 +35,8 @@ class Augmentation:
     faint: float = 0.0
     occluded: float = 0.0
     truncated: float = 0.0
-    pasted: float = 0.0
-    """On another backdrop, since examples that all lie on one table must not teach the table."""
     pasted_if_masked: float = 0.0
+    """On another backdrop, since examples that all lie on one table must not teach the table."""
     plain: float = 0.0
     """Of the backdrops: one colour, and not a photo."""
 
@@ -50,11 +49,9 @@ FOR_DETECTION = Augmentation(
     rotation=0.04,
     shear=0.02,
     grey=0.1,
-    faint=0.2,
+    faint=0.1,
     occluded=0.15,
     truncated=0.12,
-    pasted=0.1,
-    pasted_if_masked=0.3,
 )
 FOR_RECOGNITION = Augmentation(
     rotation=0.07, noise=14, paste_bare=False, grey=0.1, pasted_if_masked=0.8, plain=0.75
@@ -160,7 +157,7 @@ class Augmenter:
         mask, bounds = example.instance.mask, geometry.pixel_bounds(box, *source.shape[1::-1])
         corner = np.array([bounds[1].start, bounds[0].start, 1])
         for tile, warp, placed in zip(tiles, warps, boxes, strict=True):
-            if bare or random.random() < (how.pasted if mask is None else how.pasted_if_masked):
+            if bare or random.random() < how.pasted_if_masked * (mask is not None):
                 from_box = np.column_stack([warp[:, :2], warp @ corner])
                 tile[:] = self._paste(source[bounds], mask, from_box, size, extent, random)
             else:

@@ -17,7 +17,6 @@ from ism_tracker.training.mirroring import mirrorable_labels
 from ism_tracker.training.negatives import (
     PART,
     STOCK,
-    close_up,
     decoys,
     draw_clutter,
     inside_of,
@@ -29,6 +28,9 @@ from ism_tracker.types.pictures import Picture
 
 FOLDS = 3
 NEVER_HELD_OUT = -1
+UNKNOWN = "\0"
+"""The label of an object that may be of any taught kind, though its parts are not."""
+_SAME_OBJECT = 0.5
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,6 @@ class SyntheticScenes:
     clutter: int = 10
     pasted_crops: int = 60
     decoys: int = 20
-    pairs: int = 20
-    close_ups: int = 50
     insides: int = 40
 
 
@@ -115,6 +115,11 @@ class AugmentedSet:
         """Draws views of the examples, on these backdrops."""
         return Augmenter(how, self.mirrored, self.backdrops)
 
+    def with_scenes(self, scenes: Sequence[TrainingScene], folds: Array) -> "AugmentedSet":
+        """The same, followed by more scenes with their (n,) folds."""
+        folds = np.append(self.scene_folds, folds).astype(int)
+        return replace(self, scenes=[*self.scenes, *scenes], scene_folds=folds)
+
     @cached_property
     def margin(self) -> float:
         """The fraction of context that a description may have. Invented context misleads."""
@@ -152,7 +157,9 @@ class AugmentedSet:
             (each[..., None] * of_label).max(axis=1, initial=0)
             for each in (overlaps * ~ignored, possible)
         )
-        return certain, possible
+        unknown = overlaps[:, [each.label == UNKNOWN for each in instances]]
+        whole = (unknown * (unknown > _SAME_OBJECT)).max(axis=1, initial=0, keepdims=True)
+        return certain, np.maximum(possible, whole)
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,34 +243,16 @@ def augment_set(training_set: TrainingSet, photos: Sequence[Image], mirror: bool
     )
 
 
-def with_scale_negatives(augmented: AugmentedSet, too_large: bool) -> AugmentedSet:
-    """The same, followed by scenes in which boxes are plainly too small, and perhaps too large."""
-    random, backdrops = np.random.default_rng(0), augmented.backdrops
+def with_insides(augmented: AugmentedSet) -> AugmentedSet:
+    """The same, followed by scenes in which boxes are plainly too small."""
+    random = np.random.default_rng(0)
     surrounded = random.permutation(np.flatnonzero([not each.bare for each in augmented.examples]))
     sizes = np.array([example.size for example in augmented.examples])
     # The model will search as finely as these have parts, and their own scenes do not.
     large = (sizes * PART > 0.7 * np.quantile(sizes, 0.05)) & (sizes * PART < _SCENES_SEARCH_FROM)
     used = surrounded[large[surrounded]][: SYNTHETIC.insides].tolist()
     scenes = [inside_of(augmented.examples[index]) for index in used]
-    if too_large:
-        paired = np.resize(surrounded, SYNTHETIC.pairs if len(surrounded) else 0).tolist()
-        scenes += [
-            side_by_side(augmented.examples[index], backdrops, augmented.mirrored, random)
-            for index in paired
-        ]
-        scenes += [
-            close_up(backdrops[index % len(backdrops)], random)
-            for index in range(SYNTHETIC.close_ups)
-        ]
-        used += paired
-    folds = [
-        augmented.scene_folds,
-        augmented.example_folds[used],
-        np.arange(len(scenes) - len(used)) % FOLDS,
-    ]
-    return replace(
-        augmented, scenes=[*augmented.scenes, *scenes], scene_folds=np.concatenate(folds)
-    )
+    return augmented.with_scenes(scenes, augmented.example_folds[used])
 
 
 def _effort(examples: int) -> float:

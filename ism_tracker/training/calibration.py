@@ -1,11 +1,12 @@
 """Fitting Platt's sigmoid to held-out detections.
 
 Unlike Platt (1999), who smooths the targets, this puts Gaussian priors on the two parameters, and
-then moves the curve so that a score of one half lies where F1 peaks.
+then moves the curve so that a score of one half lies where F1 peaks, unless it must lie higher to
+keep false positives rare in other places.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,6 +43,13 @@ class CalibrationParameters:
     min_probability: float = 0.25
     right_iou: float = 0.5
     wrong_iou: float = 0.3
+    false_in_a_photo: float = 0.04
+    """Allowed in an everyday photo, of all labels together; the next is for one video's model."""
+    false_for_a_video: float = 0.01
+    tail: int = 8
+    """How many of the strongest false positives are taken for an exponential tail."""
+    tail_scale: float = 0.15
+    """The prior of that tail's scale, which counts as much as they do."""
 
 
 CALIBRATION = CalibrationParameters()
@@ -61,23 +69,8 @@ def calibrate(
     augmented: AugmentedSet, trained: TrainedVoter
 ) -> tuple[Calibration, list[ValidationResult]]:
     """A calibration for each label, and the validation results that it was fitted to."""
-    sizes = np.array([example.size for example in augmented.examples])
-    labels = range(len(augmented.labels))
-    usual = np.minimum(
-        [np.median(sizes[augmented.example_labels == label]) for label in labels],
-        _LARGEST_USUAL_SIZE,
-    )
-    unfitted = trained.calibration or Calibration(usual, np.zeros(len(usual)), np.ones(len(usual)))
-    validations = []
-    for scene, hypotheses, fold in zip(
-        augmented.scenes, trained.validations, augmented.scene_folds, strict=True
-    ):
-        if hypotheses is not None and fold != NEVER_HELD_OUT:
-            strengths = unfitted.strengths(hypotheses, scene.zoom)
-            kept, boxes = select(hypotheses, strengths, scene.picture.image)
-            validations.append(
-                ValidationResult(scene, boxes, hypotheses.labels[kept], strengths[kept])
-            )
+    unfitted = trained.calibration or _unfitted(augmented)
+    validations, labels = _validations(augmented, trained, unfitted), range(len(augmented.labels))
     if trained.calibration:
         return trained.calibration, validations
     outcomes = [_outcomes(augmented, validations, label) for label in labels]
@@ -85,15 +78,76 @@ def calibrate(
     thresholds, slopes = fitted.T
     if augmented.independent:
         raised = np.maximum(thresholds, [_cautious(right, trained.prior) for right, *_ in outcomes])
-        # The curve turns about its weak end, so a half-hidden object still continues its track.
-        slopes = _WEAK_ODDS / (_WEAK_ODDS / slopes + raised - thresholds)
-        thresholds = raised
+        thresholds, slopes = raised, _turned(slopes, raised - thresholds)
     else:
         # The frames of one video are all alike, so how well they are found promises nothing.
         thresholds = np.minimum(
             thresholds, [_above(wrong, trained.prior) for _, wrong, _ in outcomes]
         )
-    return Calibration(usual, thresholds, slopes), validations
+    return replace(unfitted, thresholds=thresholds, slopes=slopes), validations
+
+
+def calibrate_with_photos(
+    augmented: AugmentedSet, trained: TrainedVoter, photos: Collection[TrainingScene]
+) -> Calibration:
+    """A calibration under which held-out everyday `photos`, among the scenes, seldom give anything.
+
+    How high the held-out objects score does not raise it, since they score lower in another place.
+    """
+    unfitted = _unfitted(augmented)
+    validations = _validations(augmented, trained, unfitted)
+    own = [each for each in validations if each.scene not in photos]
+    everyday = [each for each in validations if each.scene in photos]
+    one_video = not augmented.independent and (augmented.example_folds != NEVER_HELD_OUT).any()
+    allowed = CALIBRATION.false_for_a_video if one_video else CALIBRATION.false_in_a_photo
+    allowed *= max(len(photos), 1) / len(augmented.labels)
+    curves = []
+    for label in range(len(augmented.labels)):
+        threshold, slope = _fit(*_outcomes(augmented, own, label), trained.prior)
+        raised = max(threshold, _exceeded(_outcomes(augmented, everyday, label)[1], allowed))
+        curves.append((raised, _turned(slope, raised - threshold)))
+    thresholds, slopes = np.array(curves).T
+    return replace(unfitted, thresholds=thresholds, slopes=slopes)
+
+
+def _exceeded(wrong: Array, times: float) -> float:
+    """The strength that false positives like these (n,) exceed so many times, often under once."""
+    tail = np.sort(wrong)[-CALIBRATION.tail :]
+    if len(tail) < 2:
+        return float(tail.max(initial=-np.inf))
+    scale = (np.mean(tail[1:] - tail[0]) + CALIBRATION.tail_scale) / 2
+    return float(tail[0] + scale * np.log(len(tail) / times))
+
+
+def _turned(slope: Array | float, rise: Array | float) -> Array:
+    """The slope once a threshold has risen.
+
+    The curve turns about its weak end, so a half-hidden object still continues its track.
+    """
+    return np.asarray(_WEAK_ODDS / (_WEAK_ODDS / slope + rise))
+
+
+def _unfitted(augmented: AugmentedSet) -> Calibration:
+    sizes = np.array([example.size for example in augmented.examples])
+    own = (sizes[augmented.example_labels == label] for label in range(len(augmented.labels)))
+    usual = np.minimum([np.median(each) for each in own], _LARGEST_USUAL_SIZE)
+    return Calibration(usual, np.zeros(len(usual)), np.ones(len(usual)))
+
+
+def _validations(
+    augmented: AugmentedSet, trained: TrainedVoter, calibration: Calibration
+) -> list[ValidationResult]:
+    validations = []
+    for scene, hypotheses, fold in zip(
+        augmented.scenes, trained.validations, augmented.scene_folds, strict=True
+    ):
+        if hypotheses is not None and fold != NEVER_HELD_OUT:
+            strengths = calibration.strengths(hypotheses, scene.zoom)
+            kept, boxes = select(hypotheses, strengths, scene.picture.image)
+            validations.append(
+                ValidationResult(scene, boxes, hypotheses.labels[kept], strengths[kept])
+            )
+    return validations
 
 
 def _above(wrong: Array, prior: tuple[float, float]) -> float:

@@ -1,16 +1,22 @@
-"""Training a dense codebook's voter, and its verifier on what the votes propose."""
+"""Training the `edges` voter: its votes, and then its verifier on what the votes propose."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from ism_tracker.detection.dense_voter import Candidates, DenseVoter, Proposer, to_hypotheses
+from ism_tracker.detection.box_regression import apply_deltas
+from ism_tracker.detection.dense_voter import (
+    Candidates,
+    DenseVoter,
+    Proposer,
+    Search,
+    to_hypotheses,
+)
 from ism_tracker.detection.feature_pyramid import FeaturePyramid
 from ism_tracker.detection.hypotheses import Hypotheses
-from ism_tracker.detection.verification import BIAS, RbfKernel, Verifier
-from ism_tracker.features.codebook import DenseCodebook
+from ism_tracker.detection.verification import Verifier
 from ism_tracker.parallel import in_order, on_all_cores
 from ism_tracker.training.augmented_set import (
     FOLDS,
@@ -18,93 +24,70 @@ from ism_tracker.training.augmented_set import (
     AugmentedSet,
     Progress,
     TrainedVoter,
-    with_scale_negatives,
+    with_insides,
 )
-from ism_tracker.training.samples import ComponentSamples, draw_samples
-from ism_tracker.training.solvers import principal_axes, support_vector_machine
+from ism_tracker.training.calibration import calibrate_with_photos
+from ism_tracker.training.edge_codebook import train_edge_codebook
+from ism_tracker.training.other_places import (
+    compose_scenes,
+    default_min_size,
+    with_backgrounds_searched_from,
+    with_composed_scenes,
+    with_everyday_photos,
+)
+from ism_tracker.training.samples import COMPOSED, ComponentSamples, draw_samples
+from ism_tracker.training.verifier import VERIFIER, LabelledBoxes, train_verifiers
 from ism_tracker.training.votes import train_box_regressors, train_votes
 from ism_tracker.types.arrays import Array
+from ism_tracker.types.pictures import Picture
 
 
 @dataclass(frozen=True)
-class VerifierTraining:
-    """The kernel SVM, and the candidates that it is trained on.
+class Mining:
+    """The candidates that the verifier is trained on.
 
-    Set by hand, on pictures held out of the training splits; none was searched for.
-    `benchmarks.detection_ablation` switches off the mined positives.
+    Set by hand. `benchmarks.detection_ablation` switches off the mined positives.
     """
 
-    dimensions: int = 160
-    penalty: float = 0.15
     positive_iou: float = 0.7
     negative_iou: float = 0.35
     mined_positives: int = 600
-    hard_negatives: int = 1750
-    """This and the next are for ten examples, and grow to twice as many."""
-    candidates: int = 2500
+    candidates: int = 4000
+    """For ten examples; up to twice as many with more."""
     candidate_floor: float = -1.2
-    prior: tuple[float, float] = (-0.55, 6.0)
+    insisted: int = 3
+    """The peaks of a background, above the next, that are repeated with jittered boxes."""
+    insisted_floor: float = -0.5
+    repeats: int = 10
+    jitter: float = 0.08
+    label_growth: float = 0.4
+    """The number of verified peaks grows with this power of the number of labels."""
+    prior: tuple[float, float] = (-0.55, 5.0)
     """The calibration's threshold and slope, before any validation."""
 
 
-VERIFIER = VerifierTraining()
-
-
-@dataclass(frozen=True, eq=False)
-class Verifiers:
-    """One verifier for each fold, and last the one taught from all, which share their samples.
-
-    Attributes:
-        projection: (length, dimensions).
-        points: (n, dimensions) projected samples.
-        coefficients: (folds + 1, n, labels).
-    """
-
-    projection: Array
-    points: Array
-    coefficients: Array
-
-    def __getitem__(self, fold: int) -> Verifier:
-        needed = self.coefficients[fold].any(axis=1)
-        return Verifier(self.projection, self.points[needed], self.coefficients[fold, needed])
-
-
-def train_verifiers(descriptions: Array, signs: Array, folds: Array, gamma: float) -> Verifiers:
-    """From (n, length) descriptions, their (n, labels) signs (1, -1 or 0) and their (n,) folds."""
-    projection = principal_axes(descriptions, VERIFIER.dimensions)
-    points = descriptions @ projection
-    mean = points.mean(axis=0)
-    # A description ends in a 1, whose weight centres the points; float32 distances need that.
-    projection[-1] -= mean
-    points -= mean
-    scale = np.float32(np.sqrt(gamma / ((points**2).sum(axis=1).mean() + 1e-6)))
-    projection, points = projection * scale, points * scale
-    gram = RbfKernel(points)(points)
-    gram += BIAS
-
-    def solutions(own: Array) -> list[Array]:
-        whole = support_vector_machine(gram, own, VERIFIER.penalty)
-        parts = (own * (folds != fold) for fold in range(FOLDS))
-        return [
-            *(support_vector_machine(gram, part, VERIFIER.penalty, whole) for part in parts),
-            whole,
-        ]
-
-    coefficients = np.stack([solutions(own) for own in signs.T], axis=2)
-    return Verifiers(projection, points, coefficients)
-
-
+MINING = Mining()
+SEARCH = Search(peaks_in_a_frame=32, floor=-1.1, vote_weight=0.7)
+"""For one label. Chosen on the validation pictures of five robot sets, horses and raccoons."""
 _MAX_SOLVERS = 3
 """Each holds some 200 MB."""
 
 
 def train_dense_voter(
-    augmented: AugmentedSet, codebook: DenseCodebook, progress: Progress
+    augmented: AugmentedSet, everyday: Sequence[Picture], only_these: bool, progress: Progress
 ) -> TrainedVoter:
-    """Teach a `DenseVoter`, and try it on what each fold held out."""
-    progress("Matching the codebook", 0.1)
-    given = len(augmented.scenes)
-    augmented = with_scale_negatives(augmented, too_large=codebook.sees_far)
+    """Teach a `DenseVoter`, and try it on what each fold held out.
+
+    `everyday` are photos of other places. With `only_these` it is for the very objects shown.
+    """
+    given, min_size = len(augmented.scenes), default_min_size(augmented)
+    augmented = with_backgrounds_searched_from(augmented, min_size)
+    augmented = with_everyday_photos(augmented, everyday, only_these)
+    real = len(augmented.scenes)
+    composed, folds = compose_scenes(augmented)
+    augmented = with_composed_scenes(with_insides(augmented), composed, folds)
+    codebook = train_edge_codebook(augmented, only_these)
+    progress("Matching the codebook", 0.15)
     pyramids = on_all_cores(
         lambda scene: FeaturePyramid.of(scene.picture.image, scene.min_size, codebook),
         augmented.scenes,
@@ -112,7 +95,9 @@ def train_dense_voter(
     samples, components = [], []
     progress("Learning votes", 0.3)
     for each, own in in_order(
-        partial(train_votes, augmented, pyramids), draw_samples(augmented, codebook), _MAX_SOLVERS
+        partial(train_votes, augmented, pyramids),
+        draw_samples(augmented, composed, folds, codebook, only_these),
+        _MAX_SOLVERS,
     ):
         progress("Learning votes", 0.3 + 0.4 * (each.label + 1) / len(augmented.labels))
         samples.append(each)
@@ -123,87 +108,115 @@ def train_dense_voter(
         for *own, regressor in zip(*components, regressors, strict=True)
     ]
     progress("Learning from mistakes", 0.7)
+    verified = SEARCH.peaks_in_a_frame * len(augmented.labels) ** MINING.label_growth
+    search = replace(SEARCH, peaks_in_a_frame=round(verified))
     # Each scene is searched by votes that have not seen it, so the verifier meets real mistakes.
-    fraction = round(VERIFIER.candidates * augmented.effort / len(pyramids))
+    share = MINING.candidates * augmented.effort / sum(scene.area for scene in augmented.scenes)
 
-    def search(index: int) -> Candidates | None:
-        objects = len(augmented.scenes[index].picture.instances)
-        return _candidates(
-            pyramids[index], proposers[augmented.scene_folds[index]], objects, fraction
-        )
+    def mine(index: int) -> Candidates | None:
+        scene, proposer = augmented.scenes[index], proposers[augmented.scene_folds[index]]
+        objects = sum(not each.ignored for each in scene.picture.instances)
+        limit = min(max(round(share * scene.area), 12), 80) + 2 * min(objects, 30)
+        if index < augmented.own_scenes and scene.picture.is_background:
+            limit = max(limit, search.usual_peaks(scene.area))
+        peaks = pyramids[index].peaks(proposer.table, MINING.candidate_floor, limit, limit)
+        return proposer.candidates(pyramids[index], peaks) if len(peaks) else None
 
-    candidates = on_all_cores(search, range(len(pyramids)))
-    trained = _verifiers_of(augmented, samples, candidates, codebook.gamma)
-    verifiers = [trained[fold] for fold in range(FOLDS + 1)]
+    candidates = on_all_cores(mine, range(len(pyramids)))
+    rows = [*_drawn(augmented, samples), _mined(augmented, candidates)]
+    rows += [
+        _insisted_on(pyramids[index], proposers[NEVER_HELD_OUT], augmented, index)
+        for index in augmented.newest_backgrounds
+    ]
+    verifiers = train_verifiers(_joined(rows))
     progress("Checking on held-out pictures", 0.9)
-    validations = [
+    validations: list[Hypotheses | None] = [None] * len(pyramids)
+    validations[:real] = [
         Hypotheses.none()
         if found is None
         else to_hypotheses(
-            pyramid, proposers[fold].components, found, verifiers[fold].margins(found.descriptions)
+            pyramid, proposers[fold].components, found, search.margins(verifiers[fold], found)
         )
-        for pyramid, found, fold in zip(pyramids, candidates, augmented.scene_folds, strict=True)
+        for pyramid, found, fold in zip(
+            pyramids[:real], candidates, augmented.scene_folds, strict=False
+        )
     ]
+    voter = DenseVoter(codebook, proposers[NEVER_HELD_OUT], verifiers[NEVER_HELD_OUT], search)
+    margins = _example_margins(augmented, samples, verifiers)
+    trained = TrainedVoter(voter, validations, margins, MINING.prior)
+    calibration = calibrate_with_photos(augmented, trained, set(augmented.scenes[given:real]))
+    return TrainedVoter(
+        voter,
+        validations[:given],
+        margins,
+        MINING.prior,
+        calibration,
+        codebook.mask_views,
+        min_size,
+    )
+
+
+def _joined(rows: Sequence[LabelledBoxes]) -> LabelledBoxes:
+    columns = zip(*(vars(each).values() for each in rows), strict=True)
+    return LabelledBoxes(*map(np.concatenate, columns))
+
+
+def _drawn(augmented: AugmentedSet, samples: Sequence[ComponentSamples]) -> Iterator[LabelledBoxes]:
+    for each in samples:
+        signs = np.where(np.arange(len(augmented.labels)) == each.label, 1, -1)
+        trust = np.where(each.examples == COMPOSED, VERIFIER.composed_trust, 1)
+        yield LabelledBoxes(each.descriptions, np.tile(signs, (len(trust), 1)), each.folds, trust)
+        # In another colour it may well be another label's object.
+        signs = np.tile(-np.maximum(signs, 0), (len(each.copies), 1))
+        yield LabelledBoxes(each.copies, signs, each.copy_folds, np.ones(len(signs)))
+
+
+def _mined(augmented: AugmentedSet, candidates: Sequence[Candidates | None]) -> LabelledBoxes:
+    rows = []
+    for index, (scene, found) in enumerate(zip(augmented.scenes, candidates, strict=True)):
+        if found is not None:
+            certain, possible = augmented.overlaps(scene, found.boxes)
+            signs = (certain > MINING.positive_iou).astype(int) - (possible < MINING.negative_iou)
+            shown = index < augmented.own_scenes and scene.picture.is_background
+            folds = np.full(len(signs), augmented.scene_folds[index])
+            trust = np.full(len(signs), VERIFIER.background_trust if shown else 1)
+            rows.append(LabelledBoxes(found.descriptions, signs, folds, trust))
+    boxes = _joined(rows)
+    hits = np.random.default_rng(0).permutation(np.flatnonzero((boxes.signs > 0).any(axis=1)))
+    boxes.signs[hits[MINING.mined_positives :]] = 0
+    return boxes
+
+
+def _insisted_on(
+    pyramid: FeaturePyramid, proposer: Proposer, augmented: AugmentedSet, scene: int
+) -> LabelledBoxes:
+    """Jittered repeats of what the final votes take for an object in one of the user's backgrounds.
+
+    One view of a lookalike would be outweighed by the hundreds of the object.
+    """
+    peaks = pyramid.peaks(proposer.table, MINING.insisted_floor, MINING.insisted, MINING.insisted)
+    peaks = peaks[np.arange(len(peaks)).repeat(MINING.repeats)]
+    descriptions = np.empty((0, len(proposer.regressor.weights[0])), np.float32)
+    if len(peaks):
+        deltas = np.random.default_rng(scene).normal(0, MINING.jitter, peaks.boxes.shape)
+        peaks = replace(peaks, boxes=apply_deltas(peaks.boxes, deltas))
+        descriptions = proposer.candidates(pyramid, peaks).descriptions
+    return LabelledBoxes(
+        descriptions,
+        np.full((len(peaks), len(augmented.labels)), -1),
+        np.full(len(peaks), augmented.scene_folds[scene]),
+        np.full(len(peaks), VERIFIER.background_trust),
+    )
+
+
+def _example_margins(
+    augmented: AugmentedSet, samples: Sequence[ComponentSamples], verifiers: Sequence[Verifier]
+) -> Array:
+    """(examples, labels) for each example's best view, by the verifier that has not seen it."""
     margins = np.full((len(augmented.examples), len(augmented.labels)), np.nan)
     for each in samples:
         for fold in range(FOLDS):
-            held_out = augmented.example_folds[each.examples] == fold
-            examples, found_margins = (
-                each.examples[held_out],
-                verifiers[fold].margins(each.descriptions[held_out]),
-            )
-            for example in np.unique(examples):
-                margins[example] = np.fmax(
-                    margins[example], found_margins[examples == example].max(axis=0)
-                )
-    voter = DenseVoter(codebook, proposers[NEVER_HELD_OUT], verifiers[NEVER_HELD_OUT])
-    return TrainedVoter(
-        voter, validations[:given], margins, VERIFIER.prior, mask_views=codebook.mask_views
-    )
-
-
-def _candidates(
-    pyramid: FeaturePyramid, proposer: Proposer, objects: int, fraction: int
-) -> Candidates | None:
-    limit = min(max(fraction, 12), 80) + 2 * min(objects, 30)
-    peaks = pyramid.peaks(proposer.table, VERIFIER.candidate_floor, limit, limit)
-    return proposer.candidates(pyramid, peaks) if len(peaks) else None
-
-
-def _verifiers_of(
-    augmented: AugmentedSet,
-    samples: Sequence[ComponentSamples],
-    candidates: Sequence[Candidates | None],
-    gamma: float,
-) -> Verifiers:
-    labels = np.arange(len(augmented.labels))
-    rows: list[tuple[Array, Array, Array, Array]] = [
-        (
-            each.descriptions,
-            np.tile(np.where(labels == each.label, 1, -1), (len(each.examples), 1)),
-            augmented.example_folds[each.examples],
-            np.full(len(each.examples), np.inf),
-        )
-        for each in samples
-    ]
-    for scene, found, fold in zip(augmented.scenes, candidates, augmented.scene_folds, strict=True):
-        if found is not None:
-            certain, possible = augmented.overlaps(scene, found.boxes)
-            own = (certain > VERIFIER.positive_iou).astype(int) - (possible < VERIFIER.negative_iou)
-            rows.append((found.descriptions, own, np.full(len(own), fold), found.peaks.heights))
-    descriptions, signs, folds, heights = map(np.concatenate, zip(*rows, strict=True))
-    drawn = np.isinf(heights)
-    hits = np.flatnonzero((signs > 0).any(axis=1) & ~drawn)
-    misses = np.flatnonzero((signs < 0).all(axis=1))
-    used = np.concatenate(
-        [
-            np.flatnonzero(drawn),
-            np.random.default_rng(0).permutation(hits)[: VERIFIER.mined_positives],
-            misses[
-                np.argsort(-heights[misses], kind="stable")[
-                    : round(VERIFIER.hard_negatives * augmented.effort)
-                ]
-            ],
-        ]
-    )
-    return train_verifiers(descriptions[used], signs[used], folds[used], gamma)
+            held_out = (each.folds == fold) & (each.examples != COMPOSED)
+            found = verifiers[fold].margins(each.descriptions[held_out])
+            np.fmax.at(margins, each.examples[held_out], found)
+    return margins

@@ -29,7 +29,8 @@ class CodebookParameters:
     dimensions: int = 12
     bits: int = 16
     colour_weights: tuple[float, float] = (1.0, 4.0)
-    """For a common and for a rare colour."""
+    """For a common and for a rare colour; the next is for the histograms of a description."""
+    palette_weights: tuple[float, float] = (1.0, 2.0)
     common_colour: float = 0.15
     """This and the next are fractions of the surroundings that have the objects' colour."""
     rare_colour: float = 0.03
@@ -39,10 +40,13 @@ class CodebookParameters:
 CODEBOOK = CodebookParameters()
 
 
-def train_edge_codebook(augmented: AugmentedSet) -> EdgeCodebook:
-    """Cluster a sample of the patches that the detector will meet."""
+def train_edge_codebook(augmented: AugmentedSet, only_these: bool = False) -> EdgeCodebook:
+    """Cluster a sample of the patches that the detector will meet.
+
+    Colour counts in full if the model is for `only_these` very objects.
+    """
     random = np.random.default_rng(0)
-    colour = _colour_weight(augmented)
+    colour = max(CODEBOOK.colour_weights) if only_these else _colour_weight(augmented)
     views = typical_views(augmented, EdgeCodebook.sampling, 64, random)
     patches = np.hstack([block.copy() for block in patch_blocks(views, colour)]).T
     patches = patches[random.permutation(len(patches))[: CODEBOOK.patches]]
@@ -63,7 +67,9 @@ def train_edge_codebook(augmented: AugmentedSet) -> EdgeCodebook:
         every_hash @ (meanings @ (centres - mean).T) - ((centres - mean) ** 2).sum(axis=1) / 2
     )
     table = nearness.argmax(axis=1).astype(np.uint8)
-    return EdgeCodebook(planes, (planes @ mean)[:, None], table, centres, colour, augmented.margin)
+    palette = float(np.interp(colour, (1, 4), CODEBOOK.palette_weights))
+    offsets = (planes @ mean)[:, None]
+    return EdgeCodebook(planes, offsets, table, centres, colour, augmented.margin, palette)
 
 
 def _hash_planes(centred: Array, random: np.random.Generator) -> Array:

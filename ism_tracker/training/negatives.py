@@ -1,7 +1,6 @@
 """Hard negatives made from examples and backgrounds, to teach what the user's pictures cannot."""
 
 import math
-import zlib
 from collections.abc import Collection, Sequence
 
 import cv2
@@ -47,7 +46,7 @@ STOCK = "built-in background"
 """The name of every scene that is not the user's."""
 PART = 0.3
 """The size of the smallest part that is taught not to be the whole."""
-_CLOSE_UP, _DECOY, _DECOY_GAP = 96, 48, 16
+_DECOY, _DECOY_GAP = 48, 16
 
 
 def side_by_side(
@@ -56,10 +55,9 @@ def side_by_side(
     mirrored: Collection[str],
     random: np.random.Generator,
 ) -> TrainingScene:
-    """An object twice, side by side, with room around.
+    """A bare crop twice, side by side, with room around.
 
-    What lies between two objects, and a box around both, are the classic false positives. Only a
-    bare crop is an example here, since any other has its real surroundings elsewhere.
+    What lies between two objects, and a box around both, are the classic false positives.
     """
     instance = example.instance
     crop = geometry.cut_out(example.picture.image, instance.box)
@@ -72,12 +70,9 @@ def side_by_side(
         warp = np.array([[-1, 0, left + width - 1] if flipped else [1, 0, left], [0, 1, size / 2]])
         image = blend_into(image, crop, instance.mask, warp, size)
         box = (left, size / 2, left + width, size / 2 + height)
-        instances.append(Instance(box, instance.label, ignored=not example.bare))
-    name = example.picture.name if example.bare else STOCK
-    picture = Picture(name, image, tuple(instances), example.picture.video)
-    return TrainingScene(
-        picture, example.source, (0.6 if example.bare else 1.2) * size, size / example.size
-    )
+        instances.append(Instance(box, instance.label))
+    picture = Picture(example.picture.name, image, tuple(instances), example.picture.video)
+    return TrainingScene(picture, example.source, 0.6 * size, size / example.size)
 
 
 def inside_of(example: Example) -> TrainingScene:
@@ -86,20 +81,6 @@ def inside_of(example: Example) -> TrainingScene:
     size = float(geometry.sizes(box))
     picture = cut(example.picture, box + 0.15 * size * np.array([-1, -1, 1, 1]), 1)
     return TrainingScene(picture, example.source, PART * size, size / example.size)
-
-
-def close_up(photo: Image, random: np.random.Generator) -> TrainingScene:
-    """A part of a photo that one box fills, since filling a picture is no sign of an object."""
-    side = round(min(photo.shape[:2]) * random.uniform(0.4, 1))
-    width, height = (
-        np.round(_CLOSE_UP * np.exp(random.normal(0, 0.15) * np.array([1, -1])))
-        .astype(int)
-        .tolist()
-    )
-    image = shrink(random_part([photo], (side, side), random), width, height)
-    return TrainingScene(
-        Picture(STOCK, image), zlib.crc32(image.data), 0.75 * _CLOSE_UP, _CLOSE_UP / 300
-    )
 
 
 def decoys(

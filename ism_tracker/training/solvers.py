@@ -1,5 +1,7 @@
 """Learning from a Gram matrix, so that each fold of a cross-validation costs one small solve."""
 
+from functools import partial
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, qr
 from scipy.linalg.blas import ssymv
@@ -8,8 +10,9 @@ from ism_tracker.features.conjugate import conjugate_gradients
 from ism_tracker.types.arrays import Array
 
 _NEWTON_STEPS, _MAX_STEPS = 8, 500
-_RESIDUAL = 1e-5
-"""In a typical margin. With more, other false positives are mined than with an exact solution."""
+_RESIDUAL = 1e-3
+"""In a typical margin."""
+_FIRST_NEGATIVES = 800
 
 
 def ridge(gram: Array, targets: Array, penalty: float) -> Array:
@@ -20,7 +23,7 @@ def ridge(gram: Array, targets: Array, penalty: float) -> Array:
 
 
 def support_vector_machine(
-    gram: Array, signs: Array, penalty: float, start: Array | None = None
+    gram: Array, signs: Array, penalty: float | Array, start: Array | None = None
 ) -> Array:
     """(n,) float32 coefficients of a squared-hinge SVM, whose margins are `gram @ coefficients`.
 
@@ -30,29 +33,39 @@ def support_vector_machine(
     Args:
         gram: (n, n) float32 kernel.
         signs: (n,) 1, -1, or 0 for a sample that takes no part.
-        penalty: the larger, the less a sample's error counts.
+        penalty: the larger, the less a sample's error counts; one, or (n,).
         start: (n,) coefficients of a similar problem.
     """
     signs = signs.astype(np.float32)
     coefficients = np.zeros_like(signs) if start is None else start
-    active = (signs != 0) if start is None else (signs != 0) & (start != 0)
-
-    def margins(weights: Array) -> Array:
-        return ssymv(1, gram.T, weights)
-
-    def system(weights: Array) -> Array:
-        return active * margins(weights) + penalty * weights
-
+    penalties = np.broadcast_to(np.float32(penalty), signs.shape)
+    active = (signs != 0) & (_likely_support(gram, signs) if start is None else start != 0)
     for _ in range(_NEWTON_STEPS):
-        enough = _RESIDUAL**2 * int(active.sum())
-        coefficients = conjugate_gradients(
-            system, signs * active, coefficients * active, _MAX_STEPS, enough
-        )
-        inside = (signs * margins(coefficients) < 1) & (signs != 0)
-        if np.count_nonzero(inside != active) <= 0.02 * active.sum():
+        used = np.flatnonzero(active)
+        guess, coefficients = coefficients[used], np.zeros_like(signs)
+        if len(used):
+            system = gram.take(used, axis=0).take(used, axis=1)
+            system.flat[:: len(used) + 1] += penalties[used]
+            coefficients[used] = conjugate_gradients(
+                partial(ssymv, 1, system.T),
+                signs[used],
+                guess,
+                _MAX_STEPS,
+                _RESIDUAL**2 * len(used),
+            )
+        inside = (signs * ssymv(1, gram.T, coefficients) < 1) & (signs != 0)
+        if np.count_nonzero(inside != active) <= 0.02 * len(used):
             break
         active = inside
     return coefficients
+
+
+def _likely_support(gram: Array, signs: Array) -> Array:
+    """(n,) bool: the positives and the negatives most like them, so that steps start small."""
+    positive = signs > 0
+    likeness = np.where(signs < 0, ssymv(1, gram.T, positive.astype(np.float32)), -np.inf)
+    positive[np.argsort(-likeness)[:_FIRST_NEGATIVES]] = True
+    return positive
 
 
 def centred(products: Array) -> Array:

@@ -56,7 +56,7 @@ def train_votes(
             len(windows), window.weights.shape[1] * codebook.size
         )
 
-    features, folds = tally(samples.windows), augmented.example_folds[samples.examples]
+    features, folds = tally(samples.windows), samples.folds
     # Products are kept from round to round, so they need an origin that stays.
     origin = features.mean(axis=0)
     features -= origin
@@ -64,7 +64,7 @@ def train_votes(
     components: list[Component] = []
     for finished in range(VOTES.mining_rounds + 1):
         windows, their_folds = _mine_hard_negatives(
-            augmented, pyramids, samples, components[-1] if components else None
+            augmented, pyramids, samples, components[-1] if components else None, finished
         )
         new = tally(windows) - origin
         across = new @ features.T
@@ -99,20 +99,25 @@ def _mine_hard_negatives(
     pyramids: Sequence[FeaturePyramid],
     samples: ComponentSamples,
     component: Component | None,
+    turn: int,
 ) -> tuple[Array, Array]:
     """The windows, away from the label's objects, that a component likes best, and their folds.
 
-    With no component yet they are drawn at random.
+    With no component yet they are drawn at random. Scenes that are not the user's take turns.
     """
     random = np.random.default_rng(0)
     table = VoteTable([component]) if component else None
     found = []
-    for scene, pyramid in zip(augmented.scenes, pyramids, strict=True):
+    for index, (scene, pyramid) in enumerate(zip(augmented.scenes, pyramids, strict=True)):
+        if index >= augmented.own_scenes and (index + turn) % 2:
+            found.append((np.empty((0, 2), int), np.empty(0)))
+            continue
         inside = pyramid.layout.owners >= 0
         if table is None:
             places = random.choice(
-                np.argwhere(inside), 1 + VOTES.random_negatives // len(pyramids)
-            )[:, ::-1]
+                np.flatnonzero(inside), 2 + 2 * VOTES.random_negatives // len(pyramids)
+            )
+            places = np.stack(np.divmod(places, inside.shape[1])[::-1], axis=1)
             heights = random.random(len(places))
         else:
             (votes,) = pyramid.vote_maps(table)
@@ -147,7 +152,7 @@ def train_box_regressors(
         own = [each for each in samples if each.label == label]
         features = np.concatenate([part for each in own for part in each.misplaced])
         deltas = np.concatenate([part for each in own for part in each.deltas])
-        folds = np.concatenate([np.tile(augmented.example_folds[each.examples], 2) for each in own])
+        folds = np.concatenate([np.tile(each.folds, 2) for each in own])
         mean, usual = features.mean(axis=0), deltas.mean(axis=0)
         features -= mean
         gram = features @ features.T

@@ -161,8 +161,15 @@ def test_a_model_and_its_saved_results_score_the_same(run, model, photos, tmp_pa
     from_model = run("evaluate", "detections", photos, "--model", model)
     weak = ("--weak", "--weak-score", 0.01, "--json", tmp_path / "found.json")
     run("detect", photos, "--model", model, *weak)
-    assert run("evaluate", "detections", photos, "--json", tmp_path / "found.json") == from_model
+    from_file = run("evaluate", "detections", photos, "--json", tmp_path / "found.json")
+    assert from_model.splitlines()[:-1] == from_file.splitlines()
     assert float(re.search(r"Mean AP50: ([\d.]+)\. Images: 3", from_model)[1]) > 90
+
+
+def test_evaluation_counts_the_objects_that_were_too_small_to_be_searched(run, model, photos):
+    scored = ("evaluate", "detections", photos, "--model", model, "--min-size")
+    assert re.search(r"below the size searched \(20 px\): 0 of [1-9]", run(*scored, 20))
+    assert re.search(r"below the size searched \(900 px\): (\d+) of \1\.", run(*scored, 900))
 
 
 def test_results_for_other_images_are_refused(run, photos, tmp_path):

@@ -51,6 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ism_tracker.io.datasets import read_dataset
     from ism_tracker.io.results import ResultFile
     from ism_tracker.parallel import in_processes
+    from ism_tracker.types import boxes
 
     if not 0 < arguments.iou <= 1:
         raise InputError(f"--iou must lie above 0 and at most at 1, not {arguments.iou:g}")
@@ -77,16 +78,27 @@ def run(arguments: argparse.Namespace) -> None:
         return results.take(picture.name)
 
     scorer, images = DetectionScorer(arguments.iou), 0
+    sizes: list[float] = []
     pictures = streams.with_progress(dataset.pictures(), len(dataset), "image")
     workers = min(len(dataset), dataset.max_workers) if arguments.model else 1
     for picture, found in in_processes(find, pictures, workers):
         scorer.add(picture, [one for one in found if one.label in dataset.labels])
         images += 1
+        wanted = (one.box for one in picture.instances if not one.ignored)
+        sizes += boxes.sizes(boxes.stack(wanted)).tolist()
     if not images:
         raise InputError("none of the annotated images could be read")
     if arguments.json:
         results.check_coverage()
     _print_scores(scorer, images, f"AP{100 * arguments.iou:.0f}")
+    if arguments.model:
+        _print_unsearched(sizes, detector.model.shape.searched_from(detector.settings))
+
+
+def _print_unsearched(sizes: list[float], min_size: float) -> None:
+    small = sum(size < min_size for size in sizes)
+    cure = " They count, though few can be found; --min-size lowers it." if small else ""
+    print(f"Objects below the size searched ({min_size:.0f} px): {small} of {len(sizes)}.{cure}")
 
 
 def _print_scores(scorer: "DetectionScorer", images: int, title: str) -> None:
