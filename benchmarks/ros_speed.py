@@ -200,7 +200,13 @@ def main() -> None:
         models = Path(folder)
         for features in {case.features for case in CASES}:
             # Teaching `deep` needs PyTorch, which only the development environment has.
-            command = [ROOT / ".venv-dev/bin/python", "-c", TEACH, features, models / features]
+            command: list[Any] = [
+                ROOT / ".venv-dev/bin/python",
+                "-c",
+                TEACH,
+                features,
+                models / features,
+            ]
             subprocess.run(command, cwd=ROOT, env=os.environ | {"LD_LIBRARY_PATH": ""}, check=True)
         first = ("camera", "answered", "delay, ms")
         print_table(
