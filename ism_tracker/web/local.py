@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -165,6 +165,7 @@ class Stream(_OwnModel):
         )
         self._follower: Follower | None = None
         self._scores: deque[float] = deque(maxlen=_RECENT_FRAMES)
+        self._last_number, self._earlier_laps = 0, Counter[str]()
 
     def run(self) -> None:
         """Track until interrupted, and rest while nobody looks. A lost camera is opened again."""
@@ -210,7 +211,11 @@ class Stream(_OwnModel):
 
     def _show(self, result: TrackedFrame) -> None:
         self._scores.append(max((each.score for each in result.detections), default=0.0))
-        self.best_score, self.counts, self.trouble = max(self._scores), self._pipeline.counts, ""
+        if result.frame.number <= self._last_number and self.kind == "recording":
+            self._earlier_laps.update(self.counts)  # Its objects come again, under new IDs.
+        self.counts = Counter(self._pipeline.counts) - self._earlier_laps
+        self.best_score, self.trouble = max(self._scores), ""
+        self._last_number = result.frame.number
         followed = self._followed(result.frame.image)
         self._feed.show(view_of(result, followed=followed, taken=self._pipeline.taken))
 

@@ -3,12 +3,20 @@
 import json
 import re
 import zipfile
+from contextlib import ExitStack
+from urllib.parse import urlsplit
 
 import pytest
 
 from benchmarks.browser import LAPTOP, PHONE, drag, open_page, running
 from ism_tracker import Model
+from ism_tracker.demo.room import Room
 from ism_tracker.io.datasets import read_dataset
+from ism_tracker.settings.web import ServerSettings
+from ism_tracker.web.backend import Backend, View
+from ism_tracker.web.feed import Feed
+from ism_tracker.web.server import Server
+from ism_tracker.web.session import Session
 
 SIZE = 640, 480
 NAME = "<img src=x> é"
@@ -166,3 +174,19 @@ def test_show(verb, browser, expect, clip, scene, model_file, tmp_path):
     ):
         expect(page.locator(".box.track").first).to_have_text(re.compile(r"balloon \d"))
         expect(page.locator("#begin")).to_be_hidden()
+
+
+def test_the_map_and_a_lost_link(browser, expect, tmp_path):
+    seen, session = Room(0).frame(0), Session(Backend(), Feed())
+    session.feed.show(View(seen.image, seen.truth[:1], None, seen.truth, seen.camera.pose))
+    with ExitStack() as first, ExitStack() as later:
+        link = first.enter_context(Server(session, ServerSettings(port=0))).link
+        page = later.enter_context(open_page(browser, link, LAPTOP))
+        expect(page.locator("#map")).to_be_visible()
+        page.screenshot(path=tmp_path / "laptop-map.png")
+        first.close()
+        expect(page.locator("#offline")).to_be_visible()
+        session.feed.show(View(seen.image))
+        later.enter_context(Server(session, ServerSettings(port=urlsplit(link).port)))
+        expect(page.locator("#offline")).to_be_hidden()
+        expect(page.locator("#map")).to_be_hidden()

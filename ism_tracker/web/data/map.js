@@ -39,6 +39,6 @@ export function showMap({ objects, camera }) {
     context.arc(xOf(at[0]), yOf(at[1]), 8, 0, 2 * Math.PI);
     if (seen) context.fill();
     context.stroke();
-    context.fillText(id, xOf(at[0]) + 26, yOf(at[1]) + 8);
+    context.fillText(id, xOf(at[0]), yOf(at[1]) - 16);
   }
 }

@@ -157,7 +157,7 @@ function showControls() {
   setText($("following-text"), { found: "Following", lost: "Lost; looking for it" }[state.following] ?? "Searching");
   setText($("editor-title"), state.kind === "photos" ? "Label this photo" : "Correct this picture");
   $("teach-now").disabled = !state.untaught || Boolean(state.teaching);
-  setText($("untaught-title"), `Marks on ${counted(state.untaught, "picture")} are not taught yet`);
+  setText($("untaught-title"), `New marks on ${counted(state.untaught, "picture")}`);
   $("previous").disabled = index === 0;
   $("next").disabled = index + 1 >= count;
   setText($("accept"), index + 1 < count ? "Accept and go on" : "Accept");
