@@ -31,6 +31,8 @@ from ism_tracker.web.server import Server
 from ism_tracker.web.session import Session
 
 RATE, BITS, CELL = 30, 16, 8
+EXAMPLE = 280, 60, 400, 200
+"""Any box serves, since only the load of teaching matters."""
 WATCH = f"""() => {{
   const context = document.getElementById("video").getContext("2d"), draw = context.drawImage;
   window.drawn = [];
@@ -69,7 +71,7 @@ class NumberedCamera:
 def delays(browser: Any, images: list[Image], model: Path, seconds: float) -> Iterator[list[str]]:
     feed, camera = Feed(), NumberedCamera(images)
     backend = Stream(feed, camera, str(model), {})  # type: ignore[arg-type]
-    threading.Thread(target=backend.run, daemon=True).start()
+    (tracking := threading.Thread(target=backend.run, daemon=True)).start()
     session = Session(backend, feed, model.parent)
     with (
         Server(session, ServerSettings(port=0)) as server,
@@ -79,8 +81,8 @@ def delays(browser: Any, images: list[Image], model: Path, seconds: float) -> It
         page.evaluate(WATCH)
         for case in ("watching", "while teaching"):
             if case != "watching" and feed.latest:
-                session.run("gather", {"frame": feed.latest, "box": feed.latest.tracks[0].box})
-                session.run("teach", {"label": "balloon"})
+                session.run("gather", {"frame": feed.latest, "box": EXAMPLE})
+                session.run("teach", {"label": "tower"})
             start = page.evaluate("drawn.length = 0, Date.now() / 1000")
             while time.time() < start + seconds and (
                 case == "watching" or session.state()["teaching"]
@@ -90,6 +92,8 @@ def delays(browser: Any, images: list[Image], model: Path, seconds: float) -> It
             late = [1000 * (when - camera.taken[number]) for number, when in drawn]
             shown = [*np.percentile(late, [50, 95]), len(drawn) / (drawn[-1][1] - start), feed.rate]
             yield [case, *(f"{each:.0f}" for each in shown)]
+    backend.close()
+    tracking.join()
 
 
 def costs(browser: Any, images: list[Image], model: Path, seconds: float) -> Iterator[list[str]]:

@@ -165,16 +165,18 @@ class Stream(_OwnModel):
         )
         self._follower: Follower | None = None
         self._scores: deque[float] = deque(maxlen=_RECENT_FRAMES)
+        self._closed = False
         self._last_number, self._earlier_laps = 0, Counter[str]()
 
     def run(self) -> None:
-        """Track until interrupted, and rest while nobody looks. A lost camera is opened again."""
+        """Track until `close`, and rest while nobody looks. A lost camera is opened again."""
         while True:
             try:
                 for result in self._pipeline:
                     self._show(result)
-                    while not self._feed.is_wanted(wait=1):
+                    while not self._feed.is_wanted(wait=1) and not self._closed:
                         pass
+                return
             except IsmError as error:
                 if self._pipeline.latest is None:
                     raise
@@ -183,6 +185,11 @@ class Stream(_OwnModel):
                 self.trouble = str(error)
             time.sleep(RETRY_SECONDS)
             self._pipeline.tracker.reset()
+
+    def close(self) -> None:
+        """Let `run` return, from another thread."""
+        self._closed = True
+        self._pipeline.close()
 
     def follow(self, track: int) -> None:
         follower, result = None, self._pipeline.latest
