@@ -22,6 +22,7 @@ Segment: TypeAlias = Callable[[Picture], Array | None]
 _GRABCUT_SIZE, _GRABCUT_CONTEXT = 72, 0.25
 _MIN_FILL, _MIN_SPAN = 0.05, 0.7
 _COMPARED, _TURNS, _UPRIGHT_TURNS = 10, 16, (0, 1, -1)
+_NOISE = 0.1
 _BETTER_TURNED, _MANY = 0.85, 0.3
 """How much closer a turned match must be than an upright one, and for what fraction of examples."""
 
@@ -121,6 +122,8 @@ def lie_at_any_angle(cutouts: Sequence[Cutout]) -> bool:
     better_turned = []
     for index, own in enumerate(described[:, 0, 0]):
         distances = np.square(np.delete(described, index, axis=0) - own).sum(axis=3)
+        # Between two near-perfect matches, as of a symmetric object, the ratio would be noise.
+        distances += _NOISE * np.median(distances)
         upright = distances[..., _UPRIGHT_TURNS].min()
         better_turned.append(distances.min() < _BETTER_TURNED * upright)
     return bool(np.mean(better_turned) >= _MANY)

@@ -5,6 +5,7 @@ quality focal loss (Li et al., 2020) under a Gaussian, GIoU (Rezatofighi et al.,
 cross-entropy.
 """
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -116,13 +117,20 @@ class _Whole(nn.Module):
     """From pixels to what a `VotingNetwork` reads."""
 
     def __init__(
-        self, backbone: MobileNet, whiten: Callable[..., list[Tensor]], head: Head
+        self, backbone: MobileNet, whitening: Sequence[tuple[Tensor, Tensor]], head: Head
     ) -> None:
+        """Whitening is folded into the laterals, since both are linear."""
         super().__init__()
-        self.backbone, self.whiten, self.head = backbone, whiten, head
+        self.backbone, self.head = backbone, copy.deepcopy(head).requires_grad_(False)
+        for lateral, (axes, shift) in zip(self.head.laterals, whitening, strict=True):
+            assert isinstance(lateral, nn.Conv2d)
+            assert lateral.bias is not None
+            weights = lateral.weight.flatten(1)
+            lateral.bias += weights @ shift
+            lateral.weight.data = (weights @ axes.flatten(1))[..., None, None]
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        votes, entries = self.head(self.whiten(self.backbone(images)))
+        votes, entries = self.head(self.backbone(images))
         centres, labels = votes[..., :1].sigmoid(), votes[..., LABELS].softmax(dim=3)
         votes = torch.cat([centres, _sides(votes).clamp(min=0.1), labels], dim=3)
         return votes, entries.permute(0, 2, 3, 1)
@@ -170,7 +178,7 @@ class HeadTrainer:
             adam.step()
             _muon_step(kernels, momenta, rate * HEAD.muon_rate)
             progress((step + 1) / steps)
-        graph = exported(_Whole(self._backbone, self._whiten, head))
+        graph = exported(_Whole(self._backbone, self._whitening, head))
         return VotingNetwork(graph, head.votes.weight[CENTRE].detach().numpy().ravel().copy())
 
     def _features(self, scene: ComposedScene) -> list[Tensor]:
