@@ -142,7 +142,9 @@ def compose_scenes(augmented: AugmentedSet) -> tuple[list[ComposedScene], Array]
         fold: replace(
             whole,
             cutouts=[cutouts[index] for index in np.flatnonzero(folds == fold)],
-            scenes=[augmented.scenes[index] for index in np.flatnonzero(own_folds == fold)],
+            scenes=[
+                augmented.scenes[index] for index in np.flatnonzero(own_folds == fold).tolist()
+            ],
         )
         for fold in set(folds.tolist())
     }

@@ -90,5 +90,5 @@ def _solve(boxes: LabelledBoxes, projection: Array, folds: int) -> list[Verifier
     coefficients = np.stack([solutions(signs) for signs in boxes.signs.T], axis=2)
     return [
         Verifier(projection, points[needed], own[needed])
-        for own, needed in zip(coefficients, coefficients.any(axis=2), strict=True)
+        for own, needed in zip(coefficients, np.asarray(coefficients.any(axis=2)), strict=True)
     ]
