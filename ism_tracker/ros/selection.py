@@ -72,10 +72,10 @@ class Selector:
         since = (each.pixels for each in self._frames.between(frame, present))
         return Selection(frame.pixels, box_of(found), label, since)
 
-    def tracked_frame(self) -> tuple[list[Detection2D], Any]:
-        """The latest tracks and their frame; no tracks unless it, or one like it, is at hand."""
+    def tracked_frame(self, tolerance: int = TRACKS_TOLERANCE) -> tuple[list[Detection2D], Any]:
+        """The latest tracks and their frame; none unless a cached one is so many ns from it."""
         message = self._tracks.newest
-        frame = message and self._frames.at(stamp_of(message), TRACKS_TOLERANCE)
+        frame = message and self._frames.at(stamp_of(message), tolerance)
         return (message.detections, frame) if frame else ([], None)
 
     def drop_frames(self) -> None:

@@ -17,7 +17,14 @@ import ism_tracker
 from ism_tracker.api.following import Follower
 from ism_tracker.api.teaching_process import load_model
 from ism_tracker.ros.inputs import CACHE_SIZE
-from ism_tracker.ros.messages import BoxMessages, ImageFrame, best_guess, detection_of, has_box
+from ism_tracker.ros.messages import (
+    SECOND,
+    BoxMessages,
+    ImageFrame,
+    best_guess,
+    detection_of,
+    has_box,
+)
 from ism_tracker.ros.parameters import NodeParameters
 from ism_tracker.ros.positions import Locator
 from ism_tracker.ros.selection import Selector, described
@@ -34,6 +41,8 @@ from ism_tracker.types.errors import IsmError
 logger = logging.getLogger(__name__)
 
 
+PROPOSALS_TOLERANCE = 2 * SECOND
+"""How far tracks may lag behind the cached frames, which are two at 4K, and still count."""
 STALE_SECONDS = 2.0
 """With no frame for so long, or for three of a slow camera's periods, the object is lost."""
 
@@ -151,7 +160,7 @@ class FollowerNode(Stage):
         self._report(self._follower.state)
 
     def _tracked(self, image: Image) -> list[Detection]:
-        tracks, frame = self._selector.tracked_frame()
+        tracks, frame = self._selector.tracked_frame(PROPOSALS_TOLERANCE)
         fits = frame is not None and frame.pixels.shape == image.shape
         return [detection_of(track) for track in tracks if fits]
 
