@@ -68,14 +68,14 @@ class _Reader:
     def heal(self) -> None:
         """Call this each second while there is a publisher.
 
-        A best-effort spare joins a silent subscription, which is also renewed if both stay silent.
+        A best-effort spare joins a silent reliable subscription. If silence lasts, it is renewed.
         """
         now = time.monotonic()
         if self._main is None and now > self._resting_until:
             self._renew()
         if now - self._tried > self._wait:
             self._tried, self._wait = now, min(2 * self._wait, RETRY_SECONDS[1])
-            if self._spare is None:
+            if self._spare is None and self.terms.reliable:
                 self._spare, self._lead = self._subscribe(reliable=False), 0
             else:
                 self._renew()
@@ -150,8 +150,10 @@ class _Reader:
         except Exception as error:
             logger.error("a message on %s is damaged: %r", self.terms.topic, error)
             return
-        if self._depth > SHORT_QUEUE and len(data) * self._depth > MAX_BYTES:
-            self._depth = max(int(MAX_BYTES / len(data)), SHORT_QUEUE)
+        # Beside its queue, Fast DDS holds the sample that is arriving.
+        depth = max(int(MAX_BYTES / len(data)) - 1, SHORT_QUEUE if self.terms.reliable else 1)
+        if depth < self._depth:
+            self._depth = depth
             self.close()
             self._renew()
         for each in self.inputs[:]:
