@@ -1,6 +1,7 @@
 import os
 import re
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -48,5 +49,6 @@ def balloon_model(balloon_pictures):
 
 @pytest.fixture
 def quick_deep(monkeypatch):
-    pytest.importorskip("torch")
+    if not find_spec("torch"):
+        unavailable("teaching with deep needs PyTorch")
     shorten_deep_teaching(monkeypatch.setattr)
