@@ -183,7 +183,8 @@ def detector_descriptors(detections: Sequence[Detection]) -> list[Descriptors]:
     """How detections look by the evidence that they bring, for each codebook among them."""
     groups: dict[int, dict[int, Array]] = {}
     for column, detection in enumerate(detections):
-        if evidence := detection.evidence:
+        # The entries of a network that also gives an embedding mislead more than they tell.
+        if detection.embedding is None and (evidence := detection.evidence):
             _, top, _, bottom = detection.box
             # Weights say what makes the object one of its kind, not what tells it from others.
             heights = np.clip((evidence.points[:, 1] - top) / (bottom - top), 0, 1)
