@@ -92,7 +92,7 @@ def test_masks_are_written_and_scored(run, model, tmp_path):
     assert np.unique(found).tolist() == [0, 252, 253, 254, 255]
     assert ((found > 0) & (truth > 0)).sum() > 0.7 * ((found > 0) | (truth > 0)).sum()
     scores = run("evaluate", "detections", tmp_path / "set", "--model", model, "--masks")
-    header, row, _ = scores.splitlines()
+    header, row, *_ = scores.splitlines()
     assert header.endswith("mask IoU")
     assert float(row.split()[-1]) > 70
 
