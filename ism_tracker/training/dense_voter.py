@@ -55,9 +55,10 @@ class Mining:
     candidates: int = 4000
     """For ten examples; up to twice as many with more."""
     candidate_floor: float = -1.2
+    insisting_rounds: int = 2
     insisted: int = 3
-    """The peaks of a background, above the next, that are repeated with jittered boxes."""
-    insisted_floor: float = -0.5
+    """The false positives of a background, with margins above the next, that are repeated with jittered boxes."""
+    insisted_floor: float = -0.6
     repeats: int = 10
     jitter: float = 0.08
     label_growth: float = 0.4
@@ -124,11 +125,18 @@ def train_dense_voter(
 
     candidates = on_all_cores(mine, range(len(pyramids)))
     rows = [*_drawn(augmented, samples), _mined(augmented, candidates)]
-    rows += [
-        _insisted_on(pyramids[index], proposers[NEVER_HELD_OUT], augmented, index)
-        for index in augmented.newest_backgrounds
-    ]
     verifiers = train_verifiers(_joined(rows))
+    for _ in range(MINING.insisting_rounds):
+        voter = DenseVoter(codebook, proposers[NEVER_HELD_OUT], verifiers[NEVER_HELD_OUT], search)
+        still_found = [
+            row
+            for index in augmented.newest_backgrounds
+            for row in _insisted_on(pyramids[index], voter, augmented, index)
+        ]
+        if not still_found:
+            break
+        rows += still_found
+        verifiers = train_verifiers(_joined(rows))
     progress("Checking on held-out pictures", 0.9)
     validations: list[Hypotheses | None] = [None] * len(pyramids)
     validations[:real] = [
@@ -188,25 +196,32 @@ def _mined(augmented: AugmentedSet, candidates: Sequence[Candidates | None]) -> 
 
 
 def _insisted_on(
-    pyramid: FeaturePyramid, proposer: Proposer, augmented: AugmentedSet, scene: int
-) -> LabelledBoxes:
-    """Jittered repeats of what the final votes take for an object in one of the user's backgrounds.
+    pyramid: FeaturePyramid, voter: DenseVoter, augmented: AugmentedSet, scene: int
+) -> Iterator[LabelledBoxes]:
+    """Jittered repeats of what the voter still takes for an object in a user's background, if any.
 
-    One view of a lookalike would be outweighed by the hundreds of the object.
+    One view of a lookalike would be outweighed by the hundreds of the object. The verifier must
+    also undo its votes, which count in the score.
     """
-    peaks = pyramid.peaks(proposer.table, MINING.insisted_floor, MINING.insisted, MINING.insisted)
-    peaks = peaks[np.arange(len(peaks)).repeat(MINING.repeats)]
-    descriptions = np.empty((0, len(proposer.regressor.weights[0])), np.float32)
+    proposer, search = voter.proposer, voter.search
+    limit = 2 * search.usual_peaks(augmented.scenes[scene].area)
+    peaks = pyramid.peaks(proposer.table, search.floor, limit, limit)
+    if not len(peaks):
+        return
+    margins = search.margins(voter.verifier, proposer.candidates(pyramid, peaks)).max(axis=1)
+    worst = np.argsort(-margins)[: MINING.insisted]
+    peaks = peaks[worst[margins[worst] > MINING.insisted_floor].repeat(MINING.repeats)]
     if len(peaks):
         deltas = np.random.default_rng(scene).normal(0, MINING.jitter, peaks.boxes.shape)
+        deltas[:: MINING.repeats] = 0
         peaks = replace(peaks, boxes=apply_deltas(peaks.boxes, deltas))
-        descriptions = proposer.candidates(pyramid, peaks).descriptions
-    return LabelledBoxes(
-        descriptions,
-        np.full((len(peaks), len(augmented.labels)), -1),
-        np.full(len(peaks), augmented.scene_folds[scene]),
-        np.full(len(peaks), VERIFIER.background_trust),
-    )
+        votes = search.vote_weight * np.maximum(peaks.heights, 0)
+        yield LabelledBoxes(
+            proposer.candidates(pyramid, peaks).descriptions,
+            np.tile(-1 - votes[:, None], len(augmented.labels)),
+            np.full(len(peaks), augmented.scene_folds[scene]),
+            np.full(len(peaks), VERIFIER.background_trust),
+        )
 
 
 def _example_margins(

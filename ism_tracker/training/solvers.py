@@ -32,7 +32,7 @@ def support_vector_machine(
 
     Args:
         gram: (n, n) float32 kernel.
-        signs: (n,) 1, -1, or 0 for a sample that takes no part.
+        signs: (n,) 1, -1, or 0 for a sample that takes no part. A larger one asks for that margin.
         penalty: the larger, the less a sample's error counts; one, or (n,).
         start: (n,) coefficients of a similar problem.
     """
@@ -53,7 +53,7 @@ def support_vector_machine(
                 _MAX_STEPS,
                 _RESIDUAL**2 * len(used),
             )
-        inside = (signs * ssymv(1, gram.T, coefficients) < 1) & (signs != 0)
+        inside = (signs * ssymv(1, gram.T, coefficients) < signs**2) & (signs != 0)
         if np.count_nonzero(inside != active) <= 0.02 * len(used):
             break
         active = inside
