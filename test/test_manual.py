@@ -21,6 +21,7 @@ from ism_tracker.settings.detector import DetectorSettings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+ROS = r"import rclpy|from launch"
 BOX = (120, 80, 200, 160)
 
 
@@ -114,7 +115,8 @@ def test_commands(commands, capsys):
 
 @pytest.mark.usefixtures("_workspace")
 @pytest.mark.parametrize(
-    "code", [pytest.param(text, id=page) for page, text in blocks("python") if "rclpy" not in text]
+    "code",
+    [pytest.param(text, id=page) for page, text in blocks("python") if not re.search(ROS, text)],
 )
 def test_python(code):
     bgr = cv2.imread("desk.jpg")

@@ -57,7 +57,7 @@ class Mining:
     candidate_floor: float = -1.2
     insisting_rounds: int = 2
     insisted: int = 3
-    """The false positives of a background, with margins above the next, that are repeated with jittered boxes."""
+    """A background's false positives, above the next, that are repeated with jittered boxes."""
     insisted_floor: float = -0.6
     repeats: int = 10
     jitter: float = 0.08

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -182,4 +183,9 @@ def quantised_dino(weights: Mapping[str, Array]) -> bytes:
             reduce_range=True,
             weight_type=QuantType.QInt8,
         )
-        return quantised.read_bytes()
+        graph = onnx.load(quantised)
+    # The tools list every domain of operators that they know, which older runtimes refuse.
+    used = {node.domain for node in graph.graph.node}
+    for unused in [each for each in graph.opset_import if each.domain not in used]:
+        graph.opset_import.remove(unused)
+    return bytes(graph.SerializeToString())
