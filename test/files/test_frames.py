@@ -35,7 +35,11 @@ def test_a_phone_video_is_upright():
     assert image[2, -2].min() > 200
 
 
-@pytest.mark.parametrize(("name", "count"), [("trimmed.mp4", 20), ("resized.h264", 10)])
+# OpenCV 4.5 reads past its buffer where a stream changes size, which may end the process.
+RESIZED = [] if cv2.__version__.startswith("4.5.") else [("resized.h264", 10)]
+
+
+@pytest.mark.parametrize(("name", "count"), [("trimmed.mp4", 20), *RESIZED])
 def test_trimmed_and_resized_videos_are_not_damaged(name, count):
     assert [frame.number for frame in open_frames(VIDEOS / name)] == list(range(1, count + 1))
 
