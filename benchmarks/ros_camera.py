@@ -32,8 +32,9 @@ def sign_at(shift: int) -> boxes.Box:
 
 
 def example(width: int, height: int, label: str = "sign") -> Detection2D:
-    """The request to teach the sign."""
-    box = boxes.as_box(np.multiply(sign_at(1), [width / 640, height / 480] * 2))
+    """The request to teach the sign, or under any other label, one of the balloons."""
+    place = sign_at(1) if label == "sign" else Scene(0).truth(0)[0].box
+    box = boxes.as_box(np.multiply(place, [width / 640, height / 480] * 2))
     return BoxMessages().make(header_at(0), [Detection(box, label=label)]).detections[0]
 
 

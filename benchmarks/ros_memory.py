@@ -39,8 +39,8 @@ def run(robot: Robot, nodes: list[str], minutes: int) -> Iterator[list[object]]:
         robot.await_answers()
         robot.kill(next(victims) if minute <= minutes / 3 else "subscriber")
         if minute % (2 * TEACHING_MINUTES) == TEACHING_MINUTES:
-            robot.teach("cross")
-            robot.forget("cross")
+            robot.teach("balloon")
+            robot.forget("balloon")
         while time.monotonic() < start + 60 * minute:
             robot.drop_messages()
             time.sleep(1)

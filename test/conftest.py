@@ -11,7 +11,7 @@ sys.path[:0] = [str(folder) for folder in Path(__file__).resolve().parents[:2]]
 
 from support import shorten_deep_teaching, unavailable  # noqa: E402
 
-PIP_ONLY = "av|huggingface_hub|onnx|onnxruntime|pycocotools|rosbags|safetensors|torch"
+PIP_ONLY = "av|huggingface_hub|onnx|onnxruntime|playwright|pycocotools|rosbags|safetensors|torch"
 
 
 @pytest.hookimpl(hookwrapper=True)

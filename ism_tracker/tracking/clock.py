@@ -89,7 +89,11 @@ class Clock(Generic[Item]):
         """Whether it continues the timeline that the last jump left."""
         watched = self._now - max(self._abandoned, self._contested) < PARAMS.rivalry
         margin = max(self._offset / 2, PARAMS.jitter)
-        return watched and margin < stamp - self._now < self._offset + margin + PARAMS.patience
+        return (
+            watched
+            and self._offset > 0
+            and margin < stamp - self._now < self._offset + margin + PARAMS.patience
+        )
 
     def _hold(
         self, own: _Stream[Item], stamp: float, item: Item, rival: bool

@@ -136,6 +136,7 @@ def test_package_xml_declares_what_is_imported():
     )
     imported = set(re.findall(r"^(?:import (\w+)[\w. ]*$|from (\w+)[\w.]* import )", source, re.M))
     extras = {"rosbags", "onnx", "onnxruntime", "safetensors", "huggingface_hub", "ism_tracker"}
+    extras |= {"torch"}
     extras |= {"lz4"}  # rosbags brings it.
     names = {plain or dotted for plain, dotted in imported} - sys.stdlib_module_names - extras
     assert {"rclpy", "launch_ros", "numpy"} <= names

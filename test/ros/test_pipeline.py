@@ -103,7 +103,7 @@ def test_messages_leave_no_objects_behind(rig):
     for lap in range(3):
         tracks.clear()
         for index in range(300):
-            ask(detections, found(100 + index / 30, (10, 10, 50, 50)), tracks)
+            ask(detections, found(100 + 10 * lap + index / 30, (10, 10, 50, 50)), tracks)
         node.popen.send_signal(signal.SIGUSR1)
         until(lambda lap=lap: node.log.count("objects") > lap)
     _, before, after = map(int, re.findall(r"(\d+) objects", node.log))

@@ -111,6 +111,14 @@ def test_forgetting_the_only_teaching_can_be_undone(rig, model, frames):
     room.knows("balloon")
 
 
+def test_a_detector_whose_model_is_unknown_keeps_it(rig, model, frames):
+    room = Classroom(rig, frames, model=model, remap={"vision_info": "elsewhere"})
+    room.point()
+    room.show(room.is_in("teaching"))
+    assert "its labels would be lost" in reaches(room.states, "failed")
+    room.knows("balloon")
+
+
 @pytest.mark.parametrize("mishap", ["the lens is covered", "the camera dies"])
 def test_an_example_that_goes_out_of_sight_fails(mishap, rig, frames):
     room = Classroom(rig, frames, seconds=5)

@@ -106,3 +106,10 @@ def test_the_linker_keeps_a_state_through_three_misses():
         for _ in range(misses):
             linker.update(none)
         assert (linker.update(box + 5)[0] is first) == same
+
+
+def test_frames_lost_beside_a_second_publisher_are_no_jump():
+    clock = Clock()
+    for index in (*range(3), *range(20, 60)):
+        assert clock.admit("image", 100 + index / 30, index) == (False, [index])
+        assert clock.admit("image", 98 + index / 30, index) == (False, [])

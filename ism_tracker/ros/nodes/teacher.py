@@ -207,7 +207,9 @@ class TeacherNode(Stage):
             request.committed = request is self._request
         if not request.committed:
             return
-        if settings.extend and (self._detectors_model or "") != (present or ""):
+        if settings.extend and present is None and self._detectors_model != "":
+            refusal = "no vision_info came from it in time, so its labels would be lost"
+        elif settings.extend and self._detectors_model != (present or ""):
             refusal = "its model has changed meanwhile"
         else:
             refusal = self._remote.set_parameter(hand_over.detector, "model", path)

@@ -11,7 +11,7 @@ python=/usr/bin/python3
 debian_packages=(
   iproute2 libz3-4 make python3-cv-bridge python3-dev python3-tf2 python3-venv
   python3-hypothesis python3-jinja2 python3-matplotlib python3-pil python3-scipy
-  python3-sklearn python3-tqdm python3-yaml
+  python3-aiohttp python3-sklearn python3-tqdm python3-yaml
   python3-colcon-bash python3-colcon-python-setup-py python3-colcon-recursive-crawl
   python3-colcon-ros
 )
