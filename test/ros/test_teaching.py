@@ -88,7 +88,8 @@ def test_what_was_taught_outlives_restarts_and_can_be_forgotten_and_undone(rig, 
     rig.start("detector", remap={"__ns": f"{rig.namespace}/other"})
     assert labels_of(until(lambda: elsewhere)[0]) == [], "another namespace"
 
-    assert room.forget("Sign") == "refused: unknown label 'Sign'; did you mean 'sign'?"
+    refusal = "refused: unknown label 'Sign'; did you mean 'sign'?"
+    until(lambda: room.forget("Sign") == refusal, "the teacher to hear the new detector")
     assert room.forget("balloon") == "accepted: forget balloon"
     room.knows("sign")
     assert Model.load(reaches(room.states, "done").removeprefix("done: ")).labels == ("sign",)
