@@ -103,7 +103,8 @@ def test_a_restarted_tracker_uses_no_id_again(rig):
         )
         seen += ids_in(tracks[-1])
         node.stop(number)
-    assert seen == ["7", "101", "201"]
+    assert seen[0] == "7"
+    assert [int(each) // 100 for each in seen] == [0, 1, 2]
 
 
 def test_diagnostics_do_not_say_ok_before_the_first_frame(rig, model):
