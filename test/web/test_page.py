@@ -125,9 +125,11 @@ def test_correcting_by_keyboard(browser, expect, clip, scene, model_file, tmp_pa
         assert not whole.complete
         assert negative.is_background
 
+        expect(page.locator("#teach-now")).to_be_enabled()
         page.locator("#teach-now").press("Enter")
         expect(page.locator("#labels .name")).to_have_text(["balloon", "zeppelin"])
         expect(page.locator("#untaught")).to_be_hidden()
+        expect(page.locator("#undo")).to_be_enabled()
         page.locator("#undo").press("Enter")
         expect(page.locator("#labels .name")).to_have_text(["balloon"])
         expect(page.locator("#untaught")).to_be_visible()
