@@ -56,7 +56,8 @@ class LongTermParameters:
 
     first_usual = 0.7  # no later frame matches as the first matches itself
     usual_rate = 0.02
-    doubt = 1.4  # under this many times `lost_below` a box is still given, but not learned from
+    doubt = 1.55  # under this many times `lost_below` a box is still given, but not learned from
+    patience = 5  # frames of such doubt in a row after which it is lost, as behind a post
     found = 0.5, 0.65  # confidences that find it again, half a size and three sizes from its place
     wander = 0.05  # for each frame that it has been lost, a place counts as so many sizes further
     search_credit = -0.08  # for the best of many places
@@ -99,7 +100,7 @@ class LongTermTracker:
         self._pose = poses.from_box(self.box)
         self._method, self._extent = method(image, self._pose), object_cells(self._pose)
         self._usual = PARAMS.first_usual * self._method.locate(image, self._pose).strength
-        self._views = self._sweeps = 0
+        self._views = self._sweeps = self._doubted = 0
         self._frame_size = image.shape[1::-1]
 
     def update(self, image: Image, hints: Callable[[], Sequence[Box]] = tuple) -> bool:
@@ -132,7 +133,8 @@ class LongTermTracker:
             seen = self._margin(nearby) >= 0 or not lost_below
         else:
             nearby = method.advance(image, self._pose)
-            seen = self._confidence(nearby) >= lost_below
+            needed = lost_below * (PARAMS.doubt if self._doubted >= PARAMS.patience else 1)
+            seen = self._confidence(nearby) >= needed
         if seen and self._confidence(nearby) >= PARAMS.doubt * lost_below:
             return nearby, True
 
@@ -157,6 +159,7 @@ class LongTermTracker:
 
     def _accept(self, match: Match, width: int, height: int) -> None:
         self.learned = self._confidence(match) >= PARAMS.doubt * self.settings.lost_below
+        self._doubted = 0 if self.learned else self._doubted + 1
         if self.learned:
             self._views, self._sweeps = self._views + 1, 0
             rate = max(PARAMS.usual_rate, 1 / (self._views + 1))
@@ -202,7 +205,7 @@ def _checked(box: Box, image: Image) -> Box:
     inside = boxes.clip(edges, width, height)
     if boxes.extents(inside).min() < SMALLEST_SIDE:
         raise InputError(
-            f"the box {text} must cover at min_correlation {SMALLEST_SIDE}x{SMALLEST_SIDE} pixels "
+            f"the box {text} must cover at least {SMALLEST_SIDE}x{SMALLEST_SIDE} pixels "
             f"of the {width}x{height} image"
         )
     return boxes.as_box(inside)
