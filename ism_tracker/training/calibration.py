@@ -44,7 +44,7 @@ class CalibrationParameters:
     right_iou: float = 0.5
     wrong_iou: float = 0.3
     false_in_a_photo: float = 0.04
-    """Allowed in an everyday photo, of all labels together; the next is for one video's model."""
+    """Allowed in an everyday photo, of all labels together; the next is for one followed box."""
     false_for_a_video: float = 0.01
     tail: int = 8
     """How many of the strongest false positives are taken for an exponential tail."""
@@ -99,7 +99,8 @@ def calibrate_with_photos(
     own = [each for each in validations if each.scene not in photos]
     everyday = [each for each in validations if each.scene in photos]
     one_video = not augmented.independent and (augmented.example_folds != NEVER_HELD_OUT).any()
-    allowed = CALIBRATION.false_for_a_video if one_video else CALIBRATION.false_in_a_photo
+    followed = one_video and not any(each.picture.complete for each in augmented.examples)
+    allowed = CALIBRATION.false_for_a_video if followed else CALIBRATION.false_in_a_photo
     allowed *= max(len(photos), 1) / len(augmented.labels)
     curves = []
     for label in range(len(augmented.labels)):
