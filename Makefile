@@ -21,9 +21,9 @@ lint: $(DEV)/ready
 	$(DEV)/bin/ruff format --check .
 	$(DEV)/bin/mypy
 
-TIMED := detection_speed people tracking following "following large" recognition \
+TIMED := "robots --parts frame" web detection_speed people tracking following "following large" recognition \
     "thesis speed" "masks speed" features commands
-TIMED_ON_TWO_THREADS := "detection_speed detect teach" tracking following
+TIMED_ON_TWO_THREADS := "robots --parts teach" "detection_speed detect teach" tracking following
 
 benchmark: $(DEV)/ready
 	$(DEV)/bin/pip install -q --no-deps -r requirements/yolo.txt
