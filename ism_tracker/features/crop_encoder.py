@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from ism_tracker.features.codebook import CropFeatures
-from ism_tracker.features.hog import CHROMA_GRID, hog_descriptors
+from ism_tracker.features.hog import CHROMA_GRID, hog_of_squares
 from ism_tracker.features.network import Network
 from ism_tracker.features.resampling import warped
 from ism_tracker.types import boxes as geometry
@@ -61,10 +61,7 @@ class CropEncoder(CropFeatures):
         """(n, length) float32 for at least one square crop."""
         batches = []
         for batch in np.array_split(np.array(crops), math.ceil(len(crops) / _BATCH)):
-            tops = np.outer(np.arange(len(batch)) * SIDE, (0, 1, 0, 1))
-            boxes = tops + np.array([0, 0, SIDE, SIDE], float)
-            hog = hog_descriptors(batch.reshape(-1, SIDE, 3), boxes, 0)
-            batches.append(np.hstack([*self._network({"image": batch}), hog]))
+            batches.append(np.hstack([*self._network({"image": batch}), hog_of_squares(batch)]))
         return np.concatenate(batches)
 
     def describe_crops(self, crops: Sequence[Image]) -> list[Array]:

@@ -98,6 +98,13 @@ def hog_of_crops(crops: Array, colour: float) -> Array:
     return np.concatenate([part.swapaxes(0, 1).reshape(len(crops), -1) for part in parts], axis=1)
 
 
+def hog_of_squares(crops: Array) -> Array:
+    """(n, length) float32 for the whole of each of (n, side, side, 3) crops."""
+    side = crops.shape[1]
+    boxes = np.outer(np.arange(len(crops)) * side, (0, 1, 0, 1)) + np.array([0, 0, side, side])
+    return hog_descriptors(crops.reshape(-1, side, 3), boxes, 0)
+
+
 def _means(values: Array) -> Array:
     """Along the last axis. `mean` itself takes longer to start than to run."""
     return np.add.reduce(values, axis=-1, keepdims=True) / values.shape[-1]

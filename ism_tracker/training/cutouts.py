@@ -9,7 +9,7 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from ism_tracker.features.hog import SIDE, hog_descriptors
+from ism_tracker.features.hog import SIDE, hog_of_squares
 from ism_tracker.features.resampling import warped
 from ism_tracker.training.dataset import cut
 from ism_tracker.types import boxes as geometry
@@ -117,8 +117,7 @@ def lie_at_any_angle(cutouts: Sequence[Cutout]) -> bool:
         for flip, turn in np.ndindex(2, _TURNS):
             linear = rotation_matrix(turn * math.tau / _TURNS) * (zoom * (1 - 2 * flip), zoom)
             views.append(warped(alone, linear, SIDE / 2 - linear @ (extent / 2 + 2), (SIDE, SIDE)))
-    boxes = np.outer(np.arange(len(views)) * SIDE, (0, 1, 0, 1)) + np.array([0, 0, SIDE, SIDE])
-    described = hog_descriptors(np.vstack(views), boxes, 0).reshape(len(cutouts), 2, _TURNS, -1)
+    described = hog_of_squares(np.array(views)).reshape(len(cutouts), 2, _TURNS, -1)
     better_turned = []
     for index, own in enumerate(described[:, 0, 0]):
         distances = np.square(np.delete(described, index, axis=0) - own).sum(axis=3)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ism_tracker.features.hog import SIDE, hog_descriptors
+from ism_tracker.features.hog import SIDE, hog_of_squares
 from ism_tracker.features.pyramid import shrink
 from ism_tracker.training.dataset import Example
 from ism_tracker.types import boxes as geometry
@@ -37,10 +37,8 @@ def mirrorable_labels(examples: Sequence[Example]) -> frozenset[str]:
             shrink(geometry.cut_out(each.picture.image, each.instance.box), SIDE, SIDE)
             for each in own[:: 1 + len(own) // _COMPARED]
         ]
-        boxes = np.outer(np.arange(len(crops)) * SIDE, (0, 1, 0, 1)) + np.array([0, 0, SIDE, SIDE])
-        strip = np.vstack(crops)
-        plain[label] = hog_descriptors(strip, boxes, 0)
-        flipped[label] = hog_descriptors(cv2.flip(strip, 1), boxes, 0)
+        plain[label] = hog_of_squares(np.array(crops))
+        flipped[label] = hog_of_squares(np.array([cv2.flip(crop, 1) for crop in crops]))
     confused: set[str] = set()
     for first, second in itertools.combinations(groups, 2):
         width = 2 * float(np.vstack([plain[first], plain[second]]).var(axis=0).sum()) + 1e-6

@@ -21,7 +21,7 @@ from ism_tracker.detection.hypotheses import Hypotheses
 from ism_tracker.detection.shape_model import ShapeModel
 from ism_tracker.detection.voting_network import NATIVE_SIZE
 from ism_tracker.features.crop_encoder import SEMANTIC, CropEncoder, square_crop
-from ism_tracker.parallel import in_order
+from ism_tracker.parallel import on_all_cores
 from ism_tracker.settings.teaching import TeachingSettings
 from ism_tracker.training.augment import greyed, lacks_colour
 from ism_tracker.training.augmented_set import NEWEST, AugmentedSet, Progress, TrainedVoter
@@ -210,9 +210,7 @@ class _Training:
         cutouts = [each for index, each in self.cutouts.items() for _ in range(repeats[index])]
         composer = self._composer(cutouts, scenes)
         seeds = self.random.integers(1 << 62, size=amount(BUDGET.scenes)).tolist()
-        composed = [
-            s for _, s in in_order(lambda n: composer.compose(np.random.default_rng(n)), seeds)
-        ]
+        composed = on_all_cores(lambda n: composer.compose(np.random.default_rng(n)), seeds)
         self.head.add(composed)
         proposer = self.head.train(
             round(BUDGET.steps * step_share * self.effort),
