@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ism_tracker.api.corrections import Correction as Correction
     from ism_tracker.api.corrections import correct as correct
     from ism_tracker.api.detector import Detector as Detector
+    from ism_tracker.api.detector import VideoDetector as VideoDetector
     from ism_tracker.api.following import Follower as Follower
     from ism_tracker.api.inspecting import inspect_model as inspect_model
     from ism_tracker.api.model import Model as Model
@@ -43,6 +44,7 @@ _HOMES = {
     "Recognizer": "api.recognizer",
     "Track": "types.tracks",
     "Tracker": "api.tracking",
+    "VideoDetector": "api.detector",
     "ViewCollector": "following.collect",
     "correct": "api.corrections",
     "inspect_model": "api.inspecting",

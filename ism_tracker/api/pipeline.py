@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from ism_tracker.api.detector import Detector
+from ism_tracker.api.detector import Detector, VideoDetector
 from ism_tracker.api.model import Model
 from ism_tracker.api.tracking import Tracker
 from ism_tracker.geometry.camera import Camera
@@ -125,15 +125,24 @@ class Pipeline:
                 if self._detecting
                 else model
             )
-            model = partial(model.detect, weak=True, masks=self._masks)
-        if model is not None and not callable(model):
+        elif model is not None and not callable(model):
             raise InputError(f"a model must be a file, a Model or a function, not {model!r:.40}")
-        self._detect: Detect | None = model
+        self._model = VideoDetector(model) if isinstance(model, Detector) else model
+
+    @property
+    def frames_are_independent(self) -> bool:
+        """Whether `detect` may take frames in any order."""
+        model = self._model
+        return not (isinstance(model, VideoDetector) and model.detector.settings.search_period)
 
     def detect(self, frame: Frame) -> Sequence[Detection]:
-        """What the present model finds in a frame."""
-        detect, start = self._detect, time.monotonic()
-        found = detect(frame.image) if detect else []
+        """What the present model finds in the next frame."""
+        model, start = self._model, time.monotonic()
+        found: Sequence[Detection]
+        if isinstance(model, VideoDetector):
+            found = model.detect(frame.image, frame.stamp, weak=True, masks=self._masks)
+        else:
+            found = model(frame.image) if model else []
         self._detector_seconds = time.monotonic() - start
         return found
 
@@ -190,7 +199,7 @@ class Pipeline:
                     return
                 self._start_again()
         finally:
-            self._job = None
+            self._abandon_job()
 
     @property
     def counts(self) -> dict[str, int]:
@@ -221,8 +230,13 @@ class Pipeline:
         self._control(False, 0)
 
     def _start_again(self) -> None:
-        self._job = None
+        self._abandon_job()
         self.tracker.reset()
+
+    def _abandon_job(self) -> None:
+        if self._job:
+            wait([self._job[0]])  # A video's detector takes one frame at a time.
+        self._job = None
 
     def _control(self, paused: bool, steps: int) -> None:
         with self._changed:

@@ -135,13 +135,13 @@ def with_progress(items: Iterable[Item], count: int | None, unit: str) -> Iterat
 
 
 def worked_frames(
-    work: Callable[["Frame"], Result], source: "FrameSource", *, quiet: bool
+    work: Callable[["Frame"], Result], source: "FrameSource", *, quiet: bool, in_order: bool = False
 ) -> Iterator[tuple["Frame", Result]]:
     """As `frames_of`, each with its result.
 
-    A frame's steps are too small to split well, so each core takes whole frames. A camera's next
-    frame is not waited for. A frame that cannot be worked on costs no other result: it is named,
-    and counts as damage.
+    A frame's steps are too small to split well, so each core takes whole frames, unless they must
+    be worked `in_order`. A camera's next frame is not waited for. A frame that cannot be worked on
+    costs no other result: it is named, and counts as damage.
     """
     from ism_tracker.io.outputs import DamagedStreamError
     from ism_tracker.parallel import in_processes
@@ -152,7 +152,8 @@ def worked_frames(
         except (IsmError, MemoryError) as error:
             return InputError(f"{frame.name}: {str(error) or 'the memory is full'}")
 
-    workers = 1 if source.is_live else min(source.count or source.max_workers, source.max_workers)
+    workers = min(source.count or source.max_workers, source.max_workers)
+    workers = 1 if source.is_live or in_order else workers
     good = 0
     failures: list[str] = []
     try:

@@ -1,13 +1,15 @@
 """The `deep` front end: a network's votes propose boxes, and each is verified at one size."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
 
 from ism_tracker.detection.box_regression import apply_deltas
+from ism_tracker.detection.crop_memory import CropMemory
 from ism_tracker.detection.hypotheses import Hypotheses, Voter
 from ism_tracker.detection.voting_network import (
     NATIVE_SIZE,
@@ -17,7 +19,7 @@ from ism_tracker.detection.voting_network import (
 )
 from ism_tracker.features.crop_encoder import CropEncoder, square_crop
 from ism_tracker.types import boxes as geometry
-from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image, greyed
 
 _MAX_MOVE = 0.4
 _MAX_PIXELS = 2200 * 1100
@@ -92,10 +94,9 @@ class CropVerifier:
         """(n, labels): near 1 for a view that it was taught, and below 0 for other things."""
         return self.kernel(points, norms) @ self.coefficients - self.floors
 
-    def refined(self, descriptions: Array, boxes: Array) -> Array:
-        """(n, 4) better boxes."""
-        moves = descriptions @ self.moves[:-1] + self.moves[-1]
-        return apply_deltas(boxes, moves.clip(-_MAX_MOVE, _MAX_MOVE))
+    def deltas(self, descriptions: Array) -> Array:
+        """(n, 4) towards better boxes."""
+        return np.clip(descriptions @ self.moves[:-1] + self.moves[-1], -_MAX_MOVE, _MAX_MOVE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,24 +131,26 @@ class DeepVoter(Voter):
     def max_search_area(self) -> float:
         return _MAX_PIXELS / NATIVE_SIZE**2
 
+    def in_video(self, memory: CropMemory) -> Voter:
+        return _RememberingVoter(self.proposer, self.encoder, self.verifier, self.grey, memory)
+
     def hypotheses(self, image: Image, min_size: float, limit: int) -> Hypotheses:
-        if self.grey:
-            image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+        image = greyed(image) if self.grey else image
         maps = list(self.proposer.vote_maps(image, min_size))
         found = gather_votes(maps, 2 * limit)
         frames = image[..., 0].size * (NATIVE_SIZE / min_size) ** 2 / _FRAME_PIXELS
         chosen = worth_verifying(found, frames)
+        if len(chosen):
+            chosen, verdicts = self._judge(image, found, chosen)
         if not len(chosen):
             return Hypotheses.none()
         boxes, passes = found.boxes[chosen], found.passes[chosen]
-        descriptions = self.encoder.describe([square_crop(image, box) for box in boxes])
-        points, norms = self.verifier.projected(descriptions)
-        answers = self.verifier.answers(points, norms).astype(float)
-        scores = SCORING.softness * np.logaddexp(0, answers / SCORING.softness) + 1e-12
+        _, moves, answers, embeddings = np.split(verdicts, [1, 5, 5 + found.labels.shape[1]], 1)
+        softened = np.logaddexp(0, answers.astype(float) / SCORING.softness)
+        scores = SCORING.softness * softened + 1e-12
         scores *= found.strengths[chosen, None] ** SCORING.vote_power
         scores *= found.labels[chosen] ** SCORING.label_power
-        refined, labels = self.verifier.refined(descriptions, boxes), scores.argmax(axis=1)
-        embeddings = points[:, :_EMBEDDED]
+        refined, labels = apply_deltas(boxes, moves), scores.argmax(axis=1)
         return Hypotheses(
             refined,
             labels,
@@ -155,6 +158,31 @@ class DeepVoter(Voter):
             lambda index: self.proposer.parts(maps[passes[index]], boxes[index]),
             embeddings / (np.linalg.norm(embeddings, axis=1, keepdims=True) + 1e-6),
         )
+
+    def verify(self, crops: Sequence[Image]) -> Array:
+        """A row for each: its best answer, 4 box deltas, each label's answer, and an embedding."""
+        descriptions = self.encoder.describe(crops)
+        points, norms = self.verifier.projected(descriptions)
+        answers = self.verifier.answers(points, norms)
+        parts = answers.max(axis=1), self.verifier.deltas(descriptions), answers
+        return np.column_stack([*parts, points[:, :_EMBEDDED]]).astype(np.float32)
+
+    def _verify_boxes(self, image: Image, boxes: Array) -> Array:
+        return self.verify([square_crop(image, box) for box in boxes])
+
+    def _judge(self, image: Image, found: Candidates, chosen: Array) -> tuple[Array, Array]:
+        """Those of the `chosen` candidates that get a verdict, and the verdicts."""
+        return chosen, self._verify_boxes(image, found.boxes[chosen])
+
+
+@dataclass(frozen=True, eq=False)
+class _RememberingVoter(DeepVoter):
+    memory: CropMemory
+
+    def _judge(self, image: Image, found: Candidates, chosen: Array) -> tuple[Array, Array]:
+        verify = partial(self._verify_boxes, image)
+        known = self.memory.verdicts(image, found.boxes[chosen], found.strengths[chosen], verify)
+        return chosen[list(known)], np.array(list(known.values()))
 
 
 def worth_verifying(found: Candidates, frames: float) -> Array:

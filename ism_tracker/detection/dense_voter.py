@@ -5,12 +5,13 @@ Gidaris and Komodakis (2015), with weights that are exponential in the margin.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ism_tracker.detection.box_regression import BoxRegressor
+from ism_tracker.detection.crop_memory import CropMemory
 from ism_tracker.detection.feature_pyramid import VOTING, FeaturePyramid, Peaks
 from ism_tracker.detection.hypotheses import Hypotheses, Parts, Voter
 from ism_tracker.detection.verification import Verifier
@@ -21,6 +22,8 @@ from ism_tracker.types.arrays import Array, Image
 
 _FRAME_AREA = 640 * 480 / 80**2
 _MIN_FRAMES = 0.25
+_VIDEO_PEAKS = 0.5
+"""The fraction of the usual peaks that a video verifies. It holds nine in ten objects."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +110,7 @@ def to_hypotheses(
 
 @dataclass(frozen=True, eq=False)
 class DenseVoter(Voter):
-    """The `Voter` of the `edges` and `deep` front ends."""
+    """The `Voter` of `edges`, and of `deep` models in format version 1."""
 
     codebook: DenseCodebook
     proposer: Proposer
@@ -130,6 +133,11 @@ class DenseVoter(Voter):
     def crop_features(self) -> DenseCodebook:
         return self.codebook
 
+    def in_video(self, memory: CropMemory) -> Voter:
+        peaks = round(_VIDEO_PEAKS * self.search.peaks_in_a_frame)
+        search = replace(self.search, peaks_in_a_frame=peaks)
+        return _VideoVoter(self.codebook, self.proposer, self.verifier, search)
+
     def hypotheses(self, image: Image, min_size: float, limit: int) -> Hypotheses:
         pyramid = FeaturePyramid.of(image, min_size, self.codebook)
         usual = self.search.usual_peaks(image.shape[0] * image.shape[1] / min_size**2)
@@ -140,3 +148,10 @@ class DenseVoter(Voter):
         candidates = self.proposer.candidates(pyramid, peaks)
         margins = self.search.margins(self.verifier, candidates)
         return to_hypotheses(pyramid, self.proposer.components, candidates, margins)
+
+
+class _VideoVoter(DenseVoter):
+    """A level sees half a step to either side, so the finest and dearest can be that much coarser."""
+
+    def hypotheses(self, image: Image, min_size: float, limit: int) -> Hypotheses:
+        return super().hypotheses(image, min_size * self.codebook.sampling.step**0.5, limit)

@@ -113,7 +113,7 @@ class FeaturePyramid:
         peaks = self.peaks_at(
             places[best], heights[best], components[best], table.extents[components[best]]
         )
-        boxes = self.layout.to_image(peaks.boxes, peaks.levels)
+        boxes = self.layout.to_image(peaks.boxes, peaks.levels).astype(np.float32)
         same = pairwise(lambda rows: geometry.iou(boxes[rows], boxes) > VOTING.peak_iou, len(boxes))
         kept = nms(same, ranks[best])[:most]
         return peaks[kept[(np.arange(len(kept)) < usual) | (peaks.heights[kept] > VOTING.likely)]]

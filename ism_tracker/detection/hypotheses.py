@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ism_tracker.detection.crop_memory import CropMemory
 from ism_tracker.features.codebook import CropFeatures
 from ism_tracker.types.arrays import Array, Image
 
@@ -87,6 +88,10 @@ class Voter(Protocol):
     def max_search_area(self) -> float:
         """The largest image that it is given, in squares of `min_size`. Larger ones are tiled."""
         return 2000
+
+    def in_video(self, memory: CropMemory) -> "Voter":
+        """A voter that spares itself work by what it has seen in a video's earlier frames."""
+        return self
 
     def mdl_candidates(self, confident: Array) -> Array:
         """(n,) bool: which of NMS's survivors, best first, must explain pixels of their own."""

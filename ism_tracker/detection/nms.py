@@ -9,7 +9,7 @@ import numpy as np
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array
 
-_ROWS = 256
+_ROWS = 64
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 

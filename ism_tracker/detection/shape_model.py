@@ -8,6 +8,7 @@ import numpy as np
 from ism_tracker.detection.calibration import Calibration
 from ism_tracker.detection.hypotheses import Hypotheses, Parts, Voter
 from ism_tracker.detection.nms import conflicts_of, nms
+from ism_tracker.features.network import running_on
 from ism_tracker.masks.mdl import select_by_mdl
 from ism_tracker.masks.segmenter import Segmenter
 from ism_tracker.settings.detector import DetectorSettings
@@ -79,9 +80,10 @@ class ShapeModel:
         self, image: Image, settings: DetectorSettings, weak: bool = False, masks: bool = False
     ) -> list[Detection]:
         """The objects in an image, best first."""
-        hypotheses = self.voter.hypotheses(
-            image, self.searched_from(settings), settings.max_detections
-        )
+        with running_on(settings.provider):
+            hypotheses = self.voter.hypotheses(
+                image, self.searched_from(settings), settings.max_detections
+            )
         strengths = self.calibration.strengths(hypotheses)
         scores = self.calibration.scores(strengths, hypotheses.labels)
         kept, _ = select(hypotheses, scores, image)

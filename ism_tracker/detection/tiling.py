@@ -17,7 +17,7 @@ from ism_tracker.detection.rotation import Detect
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array, Image
-from ism_tracker.types.detections import Detection
+from ism_tracker.types.detections import Detection, shifted
 from ism_tracker.types.errors import InputError
 
 MAX_AREA = 500_000
@@ -26,6 +26,7 @@ SIZE_STEP, MARGIN = 2.5, 4.0
 """A pass answers for sizes up to the step, which fit its margin even at proportions of 10 to 1."""
 _SLACK = 0.5
 """A centre this far into the margin still counts, since two tiles never quite agree on it."""
+_OUTWARDS = np.array([-1, -1, 1, 1])
 
 
 def size_that_fits(image: Image, voter: Voter) -> float:
@@ -68,31 +69,25 @@ def _in_tiles(
 ) -> Iterator[list[Detection]]:
     """For each tile, the whole objects whose centres lie in its core."""
     size, (height, width) = settings.min_size, image.shape[:2]
-    side, outwards = (
-        (math.sqrt(voter.max_search_area) - 2 * MARGIN) * size,
-        np.array([-1, -1, 1, 1]),
-    )
+    side = (math.sqrt(voter.max_search_area) - 2 * MARGIN) * size
     spans = (
         itertools.pairwise(np.linspace(0, length, math.ceil(length / side) + 1))
         for length in (width, height)
     )
     for (left, right), (top, bottom) in itertools.product(*spans):
         core = np.array([left, top, right, bottom])
-        tile = geometry.clip((core + MARGIN * size * outwards).round(), width, height)
-        inner_edges = tile != (0, 0, width, height)
-        own = (core + _SLACK * size * outwards)[None]
+        tile = geometry.clip((core + MARGIN * size * _OUTWARDS).round(), width, height)
+        own = (core + _SLACK * size * _OUTWARDS)[None]
         found = detect(np.ascontiguousarray(geometry.cut_out(image, tile)), settings)
         yield [
             each
-            for each in (_shifted(each, tile[:2]) for each in found)
+            for each in (shifted(each, tile[:2], width, height) for each in found)
             if geometry.within(geometry.centres(np.array([each.box])), own)[0]
-            and not (inner_edges & ((tile - each.bounds) * outwards < 1)).any()
+            and not is_cut_off(each, tile, width, height)
         ]
 
 
-def _shifted(detection: Detection, corner: Array) -> Detection:
-    evidence = detection.evidence
-    if evidence is not None:
-        evidence = replace(evidence, points=evidence.points + corner.astype(np.float32))
-    box = geometry.as_box(detection.box + np.tile(corner, 2))
-    return replace(detection, box=box, evidence=evidence)
+def is_cut_off(detection: Detection, window: Array, width: int, height: int) -> bool:
+    """Whether it reaches an edge of a (4,) window that is no edge of the image."""
+    inner_edges = window != (0, 0, width, height)
+    return bool((inner_edges & ((window - detection.bounds) * _OUTWARDS < 1)).any())

@@ -15,8 +15,7 @@ from ism_tracker.detection.verification import RbfKernel
 from ism_tracker.features.codebook import CropFeatures
 from ism_tracker.recognition.answers import Confidence
 from ism_tracker.settings.recognition import RecognizerSettings
-from ism_tracker.training.augment import greyed
-from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image, greyed
 
 
 @dataclass(frozen=True, eq=False)

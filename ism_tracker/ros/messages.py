@@ -278,6 +278,7 @@ def evidence_message(
         shared = codebook, index, labels.index(found.label)
         kind = CONFIDENT_BOX if found.confident else WEAK_BOX
         rows[head] = *_centred(found), found.score, kind, *shared
+        rows["z"][head] = found.followed
         if found.evidence:
             parts = rows[head + 1 : head + 1 + count]
             parts["x"], parts["y"] = found.evidence.points.T
@@ -295,13 +296,14 @@ def evidence_of(message: PointCloud2, labels: Sequence[str] = ()) -> list[Detect
     heads = np.flatnonzero(entries < 0).tolist()
     detections = []
     for head, end in zip(heads, [*heads[1:], len(rows)], strict=False):
-        x, y, _, width, height, angle, score, kind, codebook, _, label = rows[head].item()
+        x, y, z, width, height, angle, score, kind, codebook, _, label = rows[head].item()
         parts = slice(head + 1, end)
         evidence = Evidence(entries[parts], points[parts], weights[parts], codebook)
         known = evidence if codebook or evidence else None
         name = labels[label] if label < len(labels) else ""
         box = _cornered(x, y, width, height)
-        detections.append(Detection(box, score, name, known, kind == CONFIDENT_BOX, angle))
+        confident = kind == CONFIDENT_BOX
+        detections.append(Detection(box, score, name, known, confident, angle, followed=z > 0))
     return detections
 
 
@@ -340,7 +342,7 @@ def with_evidence(published: Sequence[Detection], table: Sequence[Detection]) ->
     joined = list(published)
     for row, column in zip(*np.nonzero(overlap > 0.999), strict=True):
         own, twin = published[row], confident[column]
-        joined[row] = replace(own, evidence=twin.evidence, embedding=twin.embedding, confident=True)
+        joined[row] = replace(twin, box=own.box, score=own.score, label=own.label, angle=own.angle)
     return joined + [found for found in table if not found.confident and found.label]
 
 

@@ -23,6 +23,8 @@ TIMEOUT_SECONDS = 5.0
 """A detector silent for so long is gone. Empty tracks would then claim that nothing is there."""
 WINDOW, SLOW_ANSWERS = 4, 3
 """The detector is behind when this many of its last answers were late or skipped a frame."""
+UNEVEN_WINDOW, OVERTAKEN_ANSWERS, BRIEF_SECONDS = 30, 3, 0.008
+"""If a later frame came before so many of its last answers, frames wait for it only briefly."""
 
 
 @dataclass
@@ -71,6 +73,7 @@ class Synchronizer:
         self._has_publisher = has_publisher
         self._absent: set[str] = set()
         self._slow: deque[bool] = deque(maxlen=WINDOW)
+        self._overtaken: deque[bool] = deque(maxlen=UNEVEN_WINDOW)
         self._detector_heard = -math.inf
         self._restart = False
         self.clear()
@@ -150,6 +153,9 @@ class Synchronizer:
 
     def _awaits_detections(self, moment: MessageSet, now: float) -> bool:
         skipped = self._newest[DETECTIONS] > moment.stamp
+        uneven = sum(self._overtaken) >= OVERTAKEN_ANSWERS
+        if uneven and now - moment.arrivals[IMAGE] > BRIEF_SECONDS:
+            return False
         return not (skipped or sum(self._slow) >= SLOW_ANSWERS or self._is_overdue(moment, now))
 
     def _is_overdue(self, moment: MessageSet, now: float) -> bool:
@@ -172,7 +178,9 @@ class Synchronizer:
     def _judge_detector(self, stamp: int, now: float) -> None:
         if now - self._detector_heard >= TIMEOUT_SECONDS:
             self._slow.clear()
+            self._overtaken.clear()
         self._detector_heard = now
+        self._overtaken.append(self._newest[IMAGE] > stamp)
         frames = [each for each in self._moments.values() if IMAGE in each.messages]
         self._slow.append(
             any(

@@ -25,3 +25,18 @@ class DetectorSettings(Settings):
     rotation: bool = setting(
         False, "Also find objects turned in the image plane, and give their angle."
     )
+    search_period: float = setting(
+        0.17,
+        "In tracking: most seconds between searches for new objects, while known ones are "
+        "followed. 0 searches every frame whole.",
+        (0, 60),
+    )
+    provider: str = setting(
+        "CPUExecutionProvider",
+        "The onnxruntime execution provider of a deep model, such as CUDAExecutionProvider. "
+        "Only the CPU's is tested.",
+    )
+
+
+VIDEO_OPTIONS = ("search_period",)
+"""Those that mean nothing to a command that takes each image by itself."""

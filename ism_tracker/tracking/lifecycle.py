@@ -31,6 +31,7 @@ class LifecycleParameters:
     weak_loss, miss_loss = 0.7, 0.35
     miss_floor = 0.1  # it may only be hidden, so misses alone do not disprove it
     existence_limits = -1.0, 14.0
+    followed_inflation = 4.0  # of the variance of a box that the detector only moved along
     # Occlusion
     overlap_inflation = 2.5  # extra variance of a fully overlapped box
     covered = 0.55  # fraction of a box
@@ -117,7 +118,7 @@ class TrackingMethod:
             return fresh and (away <= 0 or now.shows(row))
         if target.left:
             return False
-        return away <= settings.coast or (
+        return min(away, now.stamp - target.last_followed - _ROUNDING) <= settings.coast or (
             target.covered
             and away <= min(settings.covered_coast, target.last_seen - target.born)
             and now.motion.uncertainty(row) <= PARAMS.max_uncertainty * target.quality

@@ -168,8 +168,11 @@ class TrackManager:
             if target in self._slides:
                 target.check_flow(self._slides[target], detection.box, measured.stamp)
             target.see(detection, measured.stamp)
-            revise_existence(target, measured, column)
-            target.quality += PARAMS.quality_rate * (quality - target.quality)
+            if detection.followed:
+                quality /= PARAMS.followed_inflation
+            else:
+                revise_existence(target, measured, column)
+                target.quality += PARAMS.quality_rate * (quality - target.quality)
             target.covered = occlusion.overlap[column] > PARAMS.covered
             inflation.append((1 + PARAMS.overlap_inflation * occlusion.overlap[column]) / quality)
         rows, columns = np.array(pairs).T

@@ -34,6 +34,7 @@ class Target:
         detection: its last one.
         born: the stamp of its first detection.
         last_seen: the stamp of its last.
+        last_followed: that of the last frame through which the image carried it.
         quality: a running mean of its detections' quality.
         support: how many good detections it has had while tentative.
         id: 0 while tentative.
@@ -59,6 +60,7 @@ class Target:
     born: float
     last_seen: float
     quality: float
+    last_followed: float = -math.inf
     support: float = 0.0
     id: int = 0
     misses: int = 0

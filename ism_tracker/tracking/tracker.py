@@ -93,6 +93,9 @@ class Tracker:
         viewpoint = _viewpoint(stamp, image, camera, depth)
         if depth is not None and camera is None:
             self._warn_once("depth needs a camera with a pose; tracks get no position")
+        if image is not None and given and all(each.followed for each in given):
+            # They say nothing that the image does not, and would count as so many more sightings.
+            return self._admit("detections", stamp, partial(self._carry, viewpoint))
         usable = [detection for detection in given if is_usable(detection)]
         if len(usable) < len(given):
             self._warn_once("detections with no area, or with NaN or infinity, are left out")
@@ -170,6 +173,8 @@ class Tracker:
         reached = [each for each in self._carried if each.stamp <= stamp]
         self._waiting.extendleft(it.viewpoint for it in reversed(self._carried) if it.stamp > stamp)
         self._carried.clear()
+        for row in reached[-1].slides if reached else ():
+            self._manager.targets[row].last_followed = reached[-1].stamp
         now = self._advanced(reached[-1] if reached else self._updated, viewpoint)
 
         measured = self._normaliser.observe(detections, stamp, seconds, self.settings.start_score)
@@ -202,7 +207,7 @@ class Tracker:
         )
 
     def _carry(self, viewpoint: Viewpoint) -> None:
-        if viewpoint.stamp > self._updated.stamp:
+        if viewpoint.stamp > (self._waiting or self._carried or [self._updated])[-1].stamp:
             self._waiting.append(viewpoint)
         self._carry_to(viewpoint.stamp)
         self._now = self._carried[-1] if self._carried else self._updated

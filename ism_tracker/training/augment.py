@@ -9,7 +9,7 @@ import numpy as np
 from ism_tracker.features.pyramid import shrink
 from ism_tracker.training.dataset import Example
 from ism_tracker.types import boxes as geometry
-from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image, greyed
 
 _MATCHED, _FEATHER = 0.08, 5
 
@@ -57,11 +57,6 @@ FOR_RECOGNITION = Augmentation(
     rotation=0.07, noise=14, paste_bare=False, grey=0.1, pasted_if_masked=0.8, plain=0.75
 )
 FOR_MASKS = Augmentation(rotation=0.035)
-
-
-def greyed(image: Image) -> Image:
-    """The image as a grey camera would see it, still with three channels."""
-    return cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
 
 
 def is_grey(image: Image) -> bool:

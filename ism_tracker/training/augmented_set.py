@@ -11,7 +11,7 @@ import numpy as np
 
 from ism_tracker.detection.calibration import Calibration
 from ism_tracker.detection.hypotheses import Hypotheses, Voter
-from ism_tracker.training.augment import Augmentation, Augmenter, greyed, lacks_colour
+from ism_tracker.training.augment import Augmentation, Augmenter, lacks_colour
 from ism_tracker.training.dataset import Example, TrainingScene, TrainingSet
 from ism_tracker.training.mirroring import mirrorable_labels
 from ism_tracker.training.negatives import (
@@ -23,7 +23,7 @@ from ism_tracker.training.negatives import (
     side_by_side,
 )
 from ism_tracker.types import boxes as geometry
-from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image, greyed
 from ism_tracker.types.pictures import Picture
 
 FOLDS = 3

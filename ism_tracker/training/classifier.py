@@ -10,12 +10,12 @@ from ism_tracker.detection.verification import RbfKernel
 from ism_tracker.parallel import in_order
 from ism_tracker.recognition.answers import Confidence
 from ism_tracker.recognition.classifier import EntryClassifier, PcaProjection, margins_of
-from ism_tracker.training.augment import greyed, lacks_colour
+from ism_tracker.training.augment import lacks_colour
 from ism_tracker.training.augmented_set import FOLDS, AugmentedSet
 from ism_tracker.training.classifier_samples import MISFRAMED, draw_crops
 from ism_tracker.training.edge_codebook import train_edge_codebook
 from ism_tracker.training.solvers import principal_axes, ridge
-from ism_tracker.types.arrays import Array
+from ism_tracker.types.arrays import Array, greyed
 
 _BATCH, _FOR_AXES, _ENOUGH_HELD_OUT = 16, 3000, 300
 

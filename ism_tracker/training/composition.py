@@ -15,11 +15,11 @@ import numpy as np
 
 from ism_tracker.features.pyramid import shrink
 from ism_tracker.features.resampling import warped
-from ism_tracker.training.augment import greyed, random_part
+from ism_tracker.training.augment import random_part
 from ism_tracker.training.cutouts import Cutout, rotation_matrix
 from ism_tracker.training.dataset import TrainingScene
 from ism_tracker.types import boxes as geometry
-from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image, greyed
 from ism_tracker.types.pictures import Instance, Picture
 
 Item = TypeVar("Item")

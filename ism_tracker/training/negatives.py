@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from ism_tracker.features.pyramid import shrink
-from ism_tracker.training.augment import blend_into, greyed, is_grey, random_part
+from ism_tracker.training.augment import blend_into, is_grey, random_part
 from ism_tracker.training.dataset import Example, TrainingScene, cut
 from ism_tracker.types import boxes as geometry
-from ism_tracker.types.arrays import Image
+from ism_tracker.types.arrays import Image, greyed
 from ism_tracker.types.pictures import Instance, Picture
 
 

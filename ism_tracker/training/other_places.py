@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ism_tracker.parallel import on_all_cores
-from ism_tracker.training.augment import greyed, lacks_colour, random_part
+from ism_tracker.training.augment import lacks_colour, random_part
 from ism_tracker.training.augmented_set import FOLDS, UNKNOWN, AugmentedSet
 from ism_tracker.training.composition import IGNORED, ComposedScene, Composer, Composition
 from ism_tracker.training.cutouts import Cutout, grabcut, lie_at_any_angle
 from ism_tracker.training.dataset import TrainingScene
 from ism_tracker.training.negatives import STOCK
 from ism_tracker.types import boxes as geometry
-from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image, greyed
 from ism_tracker.types.pictures import Instance, Picture
 
 

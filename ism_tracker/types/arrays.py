@@ -2,6 +2,7 @@
 
 from typing import Any, TypeAlias
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,3 +30,8 @@ def as_bgr(image: Array) -> Image:
     if channels == 1:
         return np.dstack([image] * 3)
     return np.ascontiguousarray(image[..., :3])
+
+
+def greyed(image: Image) -> Image:
+    """The image as a grey camera would see it, still with three channels."""
+    return cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)

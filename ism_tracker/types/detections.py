@@ -1,13 +1,13 @@
 """What a detector says about one image."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 
 import numpy as np
 
 from ism_tracker.types.arrays import Array
-from ism_tracker.types.boxes import Box, as_box, corners, cut_out
+from ism_tracker.types.boxes import Box, as_box, clip, corners, cut_out, pixel_bounds
 from ism_tracker.types.errors import as_number, expect
 
 
@@ -46,6 +46,7 @@ class Detection:
         mask: (height, width) bool over the `pixel_bounds` of `bounds`, when masks were asked for.
         embedding: (d,) float32 unit-length descriptor of the box, if the front end has one. Two
             compare only when their evidence has the same codebook.
+        followed: in video, whether it is an earlier frame's detection, moved along with its object.
     """
 
     box: Box
@@ -56,6 +57,7 @@ class Detection:
     angle: float = 0.0
     mask: Array | None = field(default=None, repr=False)
     embedding: Array | None = field(default=None, repr=False)
+    followed: bool = False
 
     def __post_init__(self) -> None:
         vars(self).update(
@@ -74,6 +76,27 @@ class Detection:
             return self.box
         outline = corners(self.box, self.angle)
         return as_box((*outline.min(axis=0), *outline.max(axis=0)))
+
+
+def shifted(detection: Detection, shift: Array, width: int, height: int) -> Detection:
+    """Moved by (2,) pixels, rounded so that a mask keeps its shape, within an image of a size."""
+    shift, evidence, mask = np.round(shift), detection.evidence, detection.mask
+    if not shift.any():
+        return detection
+    if evidence is not None:
+        evidence = replace(evidence, points=evidence.points + shift.astype(np.float32))
+    box = detection.box + np.tile(shift, 2)
+    box = box if detection.angle else clip(box, width, height)
+    moved = replace(detection, box=as_box(box), evidence=evidence)
+    if mask is None:
+        return moved
+    rows, columns = pixel_bounds(detection.bounds, width, height)
+    new_rows, new_columns = pixel_bounds(moved.bounds, width, height)
+    down = np.arange(new_rows.start, new_rows.stop) - rows.start - int(shift[1])
+    across = np.arange(new_columns.start, new_columns.stop) - columns.start - int(shift[0])
+    # Past the rim of the old mask lies nothing.
+    mask = np.pad(mask, 1).take(down + 1, axis=0, mode="clip").take(across + 1, axis=1, mode="clip")
+    return replace(moved, mask=mask)
 
 
 def instance_image(detections: Sequence[Detection], width: int, height: int) -> Array:

@@ -14,13 +14,13 @@ from ism_tracker.types.detections import Detection
 
 SLOW_DETECTOR = """
 import time
-from ism_tracker import Detector
-detect = Detector.detect
+from ism_tracker import VideoDetector
+detect = VideoDetector.detect
 def slowly(*arguments, **options):
     print("detecting", flush=True)
     time.sleep({})
     return detect(*arguments, **options)
-Detector.detect = slowly
+VideoDetector.detect = slowly
 """
 TEXTURE = np.random.default_rng(0).integers(0, 255, (15, 20, 3), np.uint8).repeat(8, 0).repeat(8, 1)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ism_tracker.cli import streams
 from ism_tracker.cli.flags import add_settings
 from ism_tracker.cli.results import Results, add_outputs
-from ism_tracker.settings.detector import DetectorSettings
+from ism_tracker.settings.detector import VIDEO_OPTIONS, DetectorSettings
 from ism_tracker.types.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--evidence", action="store_true", help="In --out, draw the parts that voted."
     )
     streams.add_config(parser)
-    add_settings(parser, DetectorSettings, "detection")
+    add_settings(parser, DetectorSettings, "detection", VIDEO_OPTIONS)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -13,7 +13,7 @@ from ism_tracker.cli import showing, streams
 from ism_tracker.cli.first_box import add_box, first_box
 from ism_tracker.cli.flags import add_settings, given_settings
 from ism_tracker.cli.results import Results, add_outputs
-from ism_tracker.settings.detector import DetectorSettings
+from ism_tracker.settings.detector import VIDEO_OPTIONS, DetectorSettings
 from ism_tracker.settings.follower import FollowerSettings
 from ism_tracker.settings.recognition import RecognizerSettings
 from ism_tracker.types.errors import InputError
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     showing.add_show(parser)
     streams.add_config(parser)
     add_settings(parser, FollowerSettings, "following")
-    add_settings(parser, DetectorSettings, "detection, with --model")
+    add_settings(parser, DetectorSettings, "detection, with --model", VIDEO_OPTIONS)
     add_settings(parser, RecognizerSettings, "recognition, with --model", without=["gather_frames"])
 
 

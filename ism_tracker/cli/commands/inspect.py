@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ism_tracker.cli import streams
 from ism_tracker.cli.flags import add_settings
-from ism_tracker.settings.detector import DetectorSettings
+from ism_tracker.settings.detector import VIDEO_OPTIONS, DetectorSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     streams.add_reading_options(parser)
     streams.add_config(parser)
-    add_settings(parser, DetectorSettings, "detection")
+    add_settings(parser, DetectorSettings, "detection", VIDEO_OPTIONS)
 
 
 def run(arguments: argparse.Namespace) -> None:

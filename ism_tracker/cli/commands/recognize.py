@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ism_tracker.cli import streams
 from ism_tracker.cli.flags import add_settings
 from ism_tracker.cli.results import SCREEN, Results, add_outputs
-from ism_tracker.settings.detector import DetectorSettings
+from ism_tracker.settings.detector import VIDEO_OPTIONS, DetectorSettings
 from ism_tracker.settings.recognition import RecognizerSettings
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     streams.add_config(parser)
     add_settings(parser, RecognizerSettings, "recognition")
-    add_settings(parser, DetectorSettings, "proposals from the detector")
+    add_settings(parser, DetectorSettings, "proposals from the detector", VIDEO_OPTIONS)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -61,7 +61,10 @@ def run(arguments: argparse.Namespace) -> None:
     )
     detected: Iterable[tuple[Frame, Sequence[Detection] | None]]
     if arguments.model and not source.is_live and not arguments.show:
-        detected = streams.worked_frames(pipeline.detect, source, quiet=results.printed)
+        in_order = not pipeline.frames_are_independent
+        detected = streams.worked_frames(
+            pipeline.detect, source, quiet=results.printed, in_order=in_order
+        )
     else:
         boxes = None if arguments.model else _from_file(arguments, source)
         read = streams.frames_of(source, quiet=results.printed)

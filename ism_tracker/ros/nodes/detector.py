@@ -10,15 +10,17 @@ from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2DArray, LabelInfo, VisionClass, VisionInfo
 
-from ism_tracker import Detector, Model
+from ism_tracker import Detector, Model, VideoDetector
 from ism_tracker.api.teaching_process import load_model
 from ism_tracker.ros.inputs import SHORT_QUEUE
 from ism_tracker.ros.messages import (
+    SECOND,
     BoxMessages,
     ImageFrame,
     embeddings_message,
     evidence_message,
     image_message,
+    stamp_of,
 )
 from ism_tracker.ros.parameters import NO_MODEL, NodeParameters, location_of
 from ism_tracker.ros.positions import Locator
@@ -50,7 +52,7 @@ class DetectorNode(Stage):
         self._masks = self.output(Image, "masks", depth=SHORT_QUEUE)
         self._label_info = self.output(LabelInfo, "label_info", latched=True)
         self._vision_info = self.output(VisionInfo, "vision_info", latched=True)
-        self._detector: Detector | None = None
+        self._detector: VideoDetector | None = None
         self._messages = BoxMessages()
         self._locator = Locator(self)
         self._saved = SavedState(self.get_fully_qualified_name(), history=[], version=0)
@@ -70,8 +72,8 @@ class DetectorNode(Stage):
             model = load_model(path) if path else None
             self._saved.save(history=self._history_with(before, path), version=self._version + 1)
             self._take_up(model, path, settings)
-        elif self._detector is not None and settings != self._detector.settings:
-            self._detect_with(self._detector.model, settings)
+        elif self._detector is not None and settings != self._detector.detector.settings:
+            self._detect_with(self._detector.detector.model, settings)
 
     def _resume(self) -> None:
         path, history = self.params[ModelSettings].model, self._saved["history"]
@@ -117,7 +119,7 @@ class DetectorNode(Stage):
 
     def _detect_with(self, model: Model | None, settings: DetectorSettings) -> None:
         # A new detector, so that the frame under way is finished by the old one.
-        self._detector = Detector(model, **vars(settings)) if model else None
+        self._detector = VideoDetector(Detector(model, **vars(settings))) if model else None
         labels = model.labels if model else ()
         classes = [VisionClass(class_id=n, class_name=name) for n, name in enumerate(labels)]
         self._label_info.publish(
@@ -133,14 +135,15 @@ class DetectorNode(Stage):
         elif not self.paused:
             self.answer_soon(self._answer, message, self._detector)
 
-    def _answer(self, message: ImageFrame, detector: Detector) -> None:
-        image, header, labels = message.pixels, message.header, detector.model.labels
+    def _answer(self, message: ImageFrame, video: VideoDetector) -> None:
+        image, header, model = message.pixels, message.header, video.detector.model
+        labels = model.labels
         evidence = self._evidence.get_subscription_count() > 0
         masks = self._masks.get_subscription_count() > 0
-        if masks and not detector.model.has_masks:
+        if masks and not model.has_masks:
             logger.warning("masks are asked for, but the model was taught without any")
             masks = False
-        found = detector.detect(image, weak=evidence, masks=masks)
+        found = video.detect(image, stamp_of(message) / SECOND, weak=evidence, masks=masks)
         confident = [each for each in found if each.confident]
         answer = self._messages.make(header, confident)
         self._locator.place(answer, image)

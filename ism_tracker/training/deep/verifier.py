@@ -18,12 +18,11 @@ from ism_tracker.features.crop_encoder import (
     CropEncoder,
     square_crop,
 )
-from ism_tracker.training.augment import greyed
 from ism_tracker.training.composition import IGNORED, ComposedScene, Composer, recoloured, relit
 from ism_tracker.training.cutouts import Cutout
 from ism_tracker.training.solvers import principal_axes, ridge
 from ism_tracker.types import boxes as geometry
-from ism_tracker.types.arrays import Array, Image
+from ism_tracker.types.arrays import Array, Image, greyed
 
 _FOR_AXES, _FOR_BOXES = 1200, 1200
 _CHUNK = 64

@@ -23,7 +23,7 @@ from ism_tracker.detection.voting_network import NATIVE_SIZE
 from ism_tracker.features.crop_encoder import SEMANTIC, CropEncoder, square_crop
 from ism_tracker.parallel import on_all_cores
 from ism_tracker.settings.teaching import TeachingSettings
-from ism_tracker.training.augment import greyed, lacks_colour
+from ism_tracker.training.augment import lacks_colour
 from ism_tracker.training.augmented_set import NEWEST, AugmentedSet, Progress, TrainedVoter
 from ism_tracker.training.composition import IGNORED, ComposedScene, Composer
 from ism_tracker.training.cutouts import Cutout, lie_at_any_angle
@@ -35,7 +35,7 @@ from ism_tracker.training.deep.sam import Sam
 from ism_tracker.training.detector import with_suspects
 from ism_tracker.training.everyday import nearest_kinds, without_kinds
 from ism_tracker.types import boxes as geometry
-from ism_tracker.types.arrays import Array
+from ism_tracker.types.arrays import Array, greyed
 from ism_tracker.types.pictures import Picture
 
 Item = TypeVar("Item")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ism_tracker.cli import streams
 from ism_tracker.cli.commands.detect import require_masks
 from ism_tracker.cli.flags import add_settings
-from ism_tracker.settings.detector import DetectorSettings
+from ism_tracker.settings.detector import VIDEO_OPTIONS, DetectorSettings
 from ism_tracker.types.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--masks", action="store_true", help="With --model, score the masks of the hits too."
     )
     streams.add_config(parser)
-    add_settings(parser, DetectorSettings, "detection, with --model")
+    add_settings(parser, DetectorSettings, "detection, with --model", VIDEO_OPTIONS)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from ism_tracker.cli import streams
 from ism_tracker.cli.commands.evaluate.detections import WHOLE_CURVE
 from ism_tracker.cli.flags import add_settings
-from ism_tracker.settings.detector import DetectorSettings
+from ism_tracker.settings.detector import VIDEO_OPTIONS, DetectorSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--set", choices=("single", "multi"), help="Only the single- or the multi-scale set."
     )
     streams.add_config(parser)
-    add_settings(parser, DetectorSettings, "detection")
+    add_settings(parser, DetectorSettings, "detection", VIDEO_OPTIONS)
 
 
 def run(arguments: argparse.Namespace) -> None:
