@@ -18,7 +18,6 @@ from benchmarks.inputs import TENFOLD, lengthened_truth, street_frames
 from benchmarks.still_sets import still_set
 from benchmarks.streets import TAUGHT, caltech_cars
 from ism_tracker import Detection, Detector, Model, Recognizer, inspect_model, teach
-from ism_tracker.detection.rotation import TURNS
 from ism_tracker.evaluation.detections import DetectionScorer
 from ism_tracker.evaluation.tracks import score_tracks
 from ism_tracker.io.bags.writing import write_bag
@@ -30,7 +29,7 @@ from ism_tracker.types.pictures import Frame
 Work = Callable[[], object]
 
 SIZES = ((320, 240), (640, 480), TENFOLD)
-BAG_FRAMES = 60
+BAG_FRAMES, _TURNS = 60, 16
 
 
 @cache
@@ -51,7 +50,7 @@ def cell(ours: Work, peer: Work | None = None, count: int = 1) -> str:
 def turning(detect: Callable[[Image], object], image: Image) -> None:
     """What users of an upright detector must do for objects at any angle."""
     size = np.array(image.shape[1::-1])
-    for angle in np.arange(TURNS) * 360 / TURNS:
+    for angle in np.arange(_TURNS) * 360 / _TURNS:
         warp = cv2.getRotationMatrix2D((size / 2).tolist(), angle, 1)
         extent = np.abs(warp[:, :2]) @ size
         warp[:, 2] += (extent - size) / 2

@@ -107,13 +107,13 @@ def _search(
     min_size: float,
     memory: CropMemory | None = None,
 ) -> list[Detection]:
-    if memory:
+    if memory and not settings.rotation:
         shape = replace(shape, voter=shape.voter.in_video(memory))
 
     def search(part: Image, settings: DetectorSettings) -> list[Detection]:
         if not settings.rotation:
             return shape.detect(part, settings, weak, masks)
-        found = detect_turned(part, partial(shape.detect, masks=masks), settings)
+        found = detect_turned(part, shape, settings, masks)
         return [d for d in found if d.confident or (weak and d.score >= settings.weak_score)]
 
     return detect_tiled(image, search, replace(settings, min_size=min_size), shape.voter)

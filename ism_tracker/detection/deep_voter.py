@@ -10,7 +10,8 @@ import numpy as np
 
 from ism_tracker.detection.box_regression import apply_deltas
 from ism_tracker.detection.crop_memory import CropMemory
-from ism_tracker.detection.hypotheses import Hypotheses, Voter
+from ism_tracker.detection.hypotheses import Hypotheses, Turning, Voter
+from ism_tracker.detection.nms import conflicts_of, nms
 from ism_tracker.detection.voting_network import (
     NATIVE_SIZE,
     Candidates,
@@ -131,6 +132,12 @@ class DeepVoter(Voter):
     def max_search_area(self) -> float:
         return _MAX_PIXELS / NATIVE_SIZE**2
 
+    @property
+    def turning(self) -> Turning:
+        """It was taught on tilted objects, so quarter turns are enough."""
+        rough = _RoughVoter(self.proposer, self.encoder, self.verifier, self.grey)
+        return Turning(rough, turns=4, closer_size=0.5)
+
     def in_video(self, memory: CropMemory) -> Voter:
         return _RememberingVoter(self.proposer, self.encoder, self.verifier, self.grey, memory)
 
@@ -139,7 +146,7 @@ class DeepVoter(Voter):
         maps = list(self.proposer.vote_maps(image, min_size))
         found = gather_votes(maps, 2 * limit)
         frames = image[..., 0].size * (NATIVE_SIZE / min_size) ** 2 / _FRAME_PIXELS
-        chosen = worth_verifying(found, frames)
+        chosen = worth_verifying(found, frames)[: 2 * limit - 1]
         if len(chosen):
             chosen, verdicts = self._judge(image, found, chosen)
         if not len(chosen):
@@ -173,6 +180,16 @@ class DeepVoter(Voter):
     def _judge(self, image: Image, found: Candidates, chosen: Array) -> tuple[Array, Array]:
         """Those of the `chosen` candidates that get a verdict, and the verdicts."""
         return chosen, self._verify_boxes(image, found.boxes[chosen])
+
+
+class _RoughVoter(DeepVoter):
+    """Verifies only the strongest candidate of each place, and at most one that is unlikely."""
+
+    def _judge(self, image: Image, found: Candidates, chosen: Array) -> tuple[Array, Array]:
+        strengths = found.strengths[chosen]
+        kept = nms(conflicts_of(found.boxes[chosen], np.zeros(len(chosen))), strengths)
+        likely = (strengths[kept] > SCORING.likely).sum()
+        return super()._judge(image, found, chosen[kept[: max(likely, 1)]])
 
 
 @dataclass(frozen=True, eq=False)

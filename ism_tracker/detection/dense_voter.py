@@ -13,7 +13,7 @@ import numpy as np
 from ism_tracker.detection.box_regression import BoxRegressor
 from ism_tracker.detection.crop_memory import CropMemory
 from ism_tracker.detection.feature_pyramid import VOTING, FeaturePyramid, Peaks
-from ism_tracker.detection.hypotheses import Hypotheses, Parts, Voter
+from ism_tracker.detection.hypotheses import Hypotheses, Parts, Turning, Voter
 from ism_tracker.detection.verification import Verifier
 from ism_tracker.detection.voting import Component, VoteTable
 from ism_tracker.features.codebook import DenseCodebook
@@ -22,8 +22,9 @@ from ism_tracker.types.arrays import Array, Image
 
 _FRAME_AREA = 640 * 480 / 80**2
 _MIN_FRAMES = 0.25
-_VIDEO_PEAKS = 0.5
-"""The fraction of the usual peaks that a video verifies. It holds nine in ten objects."""
+_VIDEO_PEAKS, _TURNED_PEAKS = 0.5, 0.25
+"""The fractions of the usual peaks that are verified in video, and in each turn of an image.
+The stronger half holds nine objects in ten."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,10 +134,17 @@ class DenseVoter(Voter):
     def crop_features(self) -> DenseCodebook:
         return self.codebook
 
+    @property
+    def turning(self) -> Turning:
+        return Turning(self._hasty(_TURNED_PEAKS), turns=8, closer_size=0.75)
+
     def in_video(self, memory: CropMemory) -> Voter:
-        peaks = round(_VIDEO_PEAKS * self.search.peaks_in_a_frame)
+        return self._hasty(_VIDEO_PEAKS)
+
+    def _hasty(self, fraction: float) -> Voter:
+        peaks = round(fraction * self.search.peaks_in_a_frame)
         search = replace(self.search, peaks_in_a_frame=peaks)
-        return _VideoVoter(self.codebook, self.proposer, self.verifier, search)
+        return _HastyVoter(self.codebook, self.proposer, self.verifier, search)
 
     def hypotheses(self, image: Image, min_size: float, limit: int) -> Hypotheses:
         pyramid = FeaturePyramid.of(image, min_size, self.codebook)
@@ -150,8 +158,8 @@ class DenseVoter(Voter):
         return to_hypotheses(pyramid, self.proposer.components, candidates, margins)
 
 
-class _VideoVoter(DenseVoter):
-    """A level sees half a step to either side, so the finest and dearest can be that much coarser."""
+class _HastyVoter(DenseVoter):
+    """A level sees half a step to either side, so the finest can be that much coarser."""
 
     def hypotheses(self, image: Image, min_size: float, limit: int) -> Hypotheses:
         return super().hypotheses(image, min_size * self.codebook.sampling.step**0.5, limit)

@@ -53,6 +53,21 @@ class Hypotheses:
         return cls(np.empty((0, 4)), np.empty(0, int), np.empty(0), nothing.__getitem__)
 
 
+@dataclass(frozen=True)
+class Turning:
+    """How a front end finds objects at any angle.
+
+    Attributes:
+        rough: a cheaper voter for the first search, whose finds get closer looks.
+        turns: at how many angles that must search for one to be near enough.
+        closer_size: the `min_size` of a closer look, as a fraction of the object's size.
+    """
+
+    rough: "Voter"
+    turns: int = 16
+    closer_size: float = 1.0
+
+
 class Voter(Protocol):
     """A front end with its votes. It is a frozen dataclass, which the model file stores.
 
@@ -88,6 +103,11 @@ class Voter(Protocol):
     def max_search_area(self) -> float:
         """The largest image that it is given, in squares of `min_size`. Larger ones are tiled."""
         return 2000
+
+    @property
+    def turning(self) -> Turning:
+        """For the `rotation` setting."""
+        return Turning(self)
 
     def in_video(self, memory: CropMemory) -> "Voter":
         """A voter that spares itself work by what it has seen in a video's earlier frames."""

@@ -3,23 +3,27 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import cv2
 import numpy as np
 
+from ism_tracker.detection.hypotheses import Turning
 from ism_tracker.detection.nms import NMS, nms
+from ism_tracker.detection.shape_model import ShapeModel
 from ism_tracker.parallel import on_all_cores
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.types import boxes as geometry
 from ism_tracker.types.arrays import Array, Image
 from ism_tracker.types.detections import Detection
 
-TURNS = 16
 ODDS_DIVISOR = 4
 """Odds are divided by this, since every turn is a new chance of a false positive."""
 _REFINE_FROM = 0.1
-_CLOSER_TURNS = (-0.5, -0.25, 0.25, 0.5)
+_FINEST_STEP = math.radians(9)
+_GIVE_UP = 0.1
+"""An object that scores less after the first closer looks gets no more."""
 
 Detect: TypeAlias = Callable[[Image, DetectorSettings], list[Detection]]
 
@@ -35,8 +39,7 @@ class _Turn:
 
     def search(self, detect: Detect, settings: DetectorSettings) -> list[Detection]:
         """What is found in the view, in the image's own coordinates."""
-        cos, sin = math.cos(self.angle), math.sin(self.angle)
-        linear, extent = np.array([[cos, sin], [-sin, cos]]), np.ceil(self.extent).astype(int)
+        linear, extent = geometry.rotation(self.angle), np.ceil(self.extent).astype(int)
         warp = np.column_stack([linear, self.centre - linear @ extent / 2])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         view = cv2.warpAffine(
@@ -65,20 +68,23 @@ class _Turn:
         return result
 
 
-def detect_turned(image: Image, detect: Detect, settings: DetectorSettings) -> list[Detection]:
+def detect_turned(
+    image: Image, model: ShapeModel, settings: DetectorSettings, masks: bool
+) -> list[Detection]:
     """One detection for each object at any angle, best first, down to the weak ones."""
     searching = replace(settings, min_score=min(settings.min_score, _REFINE_FROM))
-    width, height = image.shape[1::-1]
+    detect, turning = partial(model.detect, masks=masks), model.voter.turning
+    rough = partial(replace(model, voter=turning.rough).detect, masks=masks)
+    extent = np.array(image.shape[1::-1])
 
-    def search(turn: int) -> list[Detection]:
-        angle = turn * math.tau / TURNS
-        cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
-        extent = np.array([cos * width + sin * height, sin * width + cos * height]).round(6)
-        return _Turn(image, angle, np.array([width, height]) / 2, extent).search(detect, searching)
+    def search(angle: float) -> list[Detection]:
+        bounds = (np.abs(geometry.rotation(angle)) @ extent).round(6)
+        return _Turn(image, angle, extent / 2, bounds).search(rough, searching)
 
-    found = [each for own in on_all_cores(search, range(TURNS)) for each in own]
+    angles = [turn * math.tau / turning.turns for turn in range(turning.turns)]
+    found = [each for own in on_all_cores(search, angles) for each in own]
     closer = on_all_cores(
-        lambda each: _refine_angle(image, each, detect, searching),
+        partial(_refine_angle, image, detect, replace(searching, max_detections=1), turning),
         _distinct(found)[: settings.max_detections],
     )
     scores = (
@@ -91,20 +97,25 @@ def detect_turned(image: Image, detect: Detect, settings: DetectorSettings) -> l
 
 
 def _refine_angle(
-    image: Image, coarse: Detection, detect: Detect, settings: DetectorSettings
+    image: Image, detect: Detect, settings: DetectorSettings, turning: Turning, rough: Detection
 ) -> Detection:
-    """The best of the finer turns around one object."""
-    box = np.array(coarse.box)
-    size = float(geometry.sizes(box))
-    centre, extent = geometry.centres(box), geometry.extents(box) + 0.7 * size
-    settings = replace(settings, min_size=min(size, 10000))
-    looks = [coarse]
-    for turns in _CLOSER_TURNS:
-        found = _Turn(image, coarse.angle + turns * math.tau / TURNS, centre, extent).search(
-            detect, settings
+    """The best look at one object, by halving the step to either side of the best so far."""
+
+    def look(at: Detection, angle: float) -> list[Detection]:
+        box = np.array(at.box)
+        size = float(geometry.sizes(box))
+        view = _Turn(image, angle, geometry.centres(box), geometry.extents(box) + 0.7 * size)
+        found = view.search(
+            detect, replace(settings, min_size=min(turning.closer_size * size, 10000))
         )
-        looks += [each for each in found if geometry.iou(np.array([each.box]), box[None]) > NMS.iou]
-    return max(looks, key=lambda each: each.score)
+        return [each for each in found if geometry.iou(np.array([each.box]), box[None]) > NMS.iou]
+
+    best, step = rough, math.tau / turning.turns / 3
+    while True:
+        looks = [best, *look(best, best.angle - step), *look(best, best.angle + step)]
+        best, step = max(looks, key=lambda each: each.score), step / 2
+        if step < _FINEST_STEP or best.score < _GIVE_UP:
+            return best
 
 
 def _for_opencv(warp: Array) -> Array:

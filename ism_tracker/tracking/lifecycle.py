@@ -85,8 +85,7 @@ class TrackingMethod:
             return 0.0
         quality = measured.quality[column]
         support = max(min(1.0, quality / PARAMS.good_quality) ** 2, PARAMS.min_support)
-        label = measured.detections[column].label
-        nested, mutual = occlusion.nesting(column, [d.label == label for d in measured.detections])
+        nested, mutual = occlusion.nesting(column, measured.detections)
         if mutual > PARAMS.duplicate:
             return 0.0
         if nested > PARAMS.nested:

@@ -21,9 +21,16 @@ def optimal(affinity: Array) -> Pairs:
     # SciPy takes longer to load than a hundred stills take to recognise.
     from scipy.optimize import linear_sum_assignment
 
-    rows, columns = linear_sum_assignment(np.maximum(affinity, 0), maximize=True)
-    pairs = zip(rows.tolist(), columns.tolist(), affinity[rows, columns].tolist(), strict=True)
-    return [(row, column) for row, column, value in pairs if value > 0]
+    # Most pairs have no rival, and the solver's time grows with the cube of the rest.
+    rows, columns = np.divmod(np.flatnonzero(affinity > 0), max(affinity.shape[1], 1))
+    alone = (np.bincount(rows)[rows] == 1) & (np.bincount(columns)[columns] == 1)
+    pairs = list(zip(rows[alone].tolist(), columns[alone].tolist(), strict=True))
+    if len(pairs) < len(rows):
+        rows, columns = (np.flatnonzero(np.bincount(each[~alone])) for each in (rows, columns))
+        rest = np.maximum(affinity[rows[:, None], columns], 0)
+        solved = zip(*linear_sum_assignment(rest, maximize=True), strict=True)
+        pairs += [(int(rows[row]), int(columns[at])) for row, at in solved if rest[row, at] > 0]
+    return sorted(pairs)
 
 
 class Linker(Generic[State]):

@@ -28,6 +28,7 @@ class MeasurementParameters:
 PARAMS = MeasurementParameters()
 
 
+_ROWS = 64  # boxes whose overlaps stay in the processor's cache
 _LARGEST, _SMALLEST = 1e6, 1e-4  # pixels
 
 
@@ -160,20 +161,26 @@ class Occlusion:
         count = len(boxes)
         self._tracked = np.array(tracked, np.float32)
         every = np.concatenate([boxes, predicted], dtype=np.float32)
-        cover = covered(every, every[:count])
+        cover = np.empty((len(every), count), np.float32)
+        for start in range(0, len(every), _ROWS):
+            cover[start : start + _ROWS] = covered(every[start : start + _ROWS], every[:count])
         cover.flat[: count * count : count + 1] = 0
         self._among, self._over_tracks = cover[:count], cover[count:]
-        fractions = (cover * self._tracked).max(axis=1).tolist()
+        fractions = (cover if all(tracked) else cover * self._tracked).max(axis=1).tolist()
         self.overlap: list[float] = fractions[:count]
         self.track_cover: list[float] = fractions[count:]
 
-    def nesting(self, column: int, same_label: Sequence[bool]) -> tuple[float, float]:
+    def nesting(self, column: int, detections: Sequence[Detection]) -> tuple[float, float]:
         """Against the better detections: how fully it holds or lies in a tracked one of its label,
         and the most that it and any one cover of each other.
         """
-        pair = np.array([self._among[column, :column], self._among[:column, column]])
-        nested = pair.max(axis=0) * self._tracked[:column] * same_label[:column]
-        return float(nested.max(initial=0)), float(pair.min(axis=0).max(initial=0))
+        nested = mutual = 0.0
+        for other in np.flatnonzero(self._among[column, :column]).tolist():
+            pair = float(self._among[column, other]), float(self._among[other, column])
+            if self._tracked[other] and detections[other].label == detections[column].label:
+                nested = max(nested, *pair)
+            mutual = max(mutual, min(pair))
+        return nested, mutual
 
     def visibility(self, missed: Sequence[int]) -> list[float]:
         """How surely each detection shows one object alone, given rows of tracks just missed."""

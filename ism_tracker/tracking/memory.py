@@ -28,6 +28,7 @@ class MemoryParameters:
     """
 
     max_objects = 256
+    max_views, views_in_a_crowd = 32, 3  # made in one frame; a crowd outnumbers the first
     max_peers = 4  # objects in view with which a new view is compared, to learn how alike they are
     other_side = 0.2, 0.8  # radians between which a line of sight comes to show another side
     max_likeness = 2.0  # at the right place: a twin's likeness must not outweigh place
@@ -186,6 +187,7 @@ def learn(
 ) -> None:
     """Give the targets that were seen, by column, their new places and views."""
     sightings, stamp = measured.sightings, measured.stamp
+    due = []
     for column, target in seen.items():
         if sightings and target.place:
             target.place.correct(sightings, column, stamp)
@@ -195,13 +197,16 @@ def learn(
             target.smallest = min(target.smallest, float(boxes.sizes(measured.boxes[column])))
         clear = visibility[column] > 0.7 and (sightings is None or bool(sightings.whole[column]))
         if target.id and measured.confident[column] and target.gallery.wants(stamp, clear):
-            view = view_of(column)
-            target.gallery.add(view, stamp, clear)
-            peers = (it for it in seen.values() if it is not target and it.label == target.label)
-            for other in islice(peers, PARAMS.max_peers):
-                odds = other.gallery.odds([view])
-                for gallery in (target.gallery, other.gallery):
-                    gallery.impostor = max(gallery.impostor, odds)
+            due.append((target.gallery.stamp, column, clear))
+    most = PARAMS.max_views if len(seen) <= PARAMS.max_views else PARAMS.views_in_a_crowd
+    for _, column, clear in sorted(due)[:most]:
+        target, view = seen[column], view_of(column)
+        target.gallery.add(view, stamp, clear)
+        peers = (it for it in seen.values() if it is not target and it.label == target.label)
+        for other in islice(peers, PARAMS.max_peers):
+            odds = other.gallery.odds([view])
+            for gallery in (target.gallery, other.gallery):
+                gallery.impostor = max(gallery.impostor, odds)
 
 
 def moved_to(gone: Target, others: Sequence[Target], stamp: float) -> Target | None:

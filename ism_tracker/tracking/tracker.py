@@ -5,6 +5,7 @@ import math
 import numbers
 from collections import deque
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -30,6 +31,7 @@ logger = logging.getLogger(__name__)
 _FRAMES_AHEAD = 64
 _SLOW_SECONDS, _SLOW_FRAMES = 2.0, 2
 _WEAK_FRAMES = 10
+_CROWD = 32
 
 
 class Tracker:
@@ -175,7 +177,10 @@ class Tracker:
         self._carried.clear()
         for row in reached[-1].slides if reached else ():
             self._manager.targets[row].last_followed = reached[-1].stamp
-        now = self._advanced(reached[-1] if reached else self._updated, viewpoint)
+        start = reached[-1] if reached else self._updated
+        if len(start.slides) > _CROWD:
+            start = replace(start, slides={})  # The flow of so many boxes costs more than it adds.
+        now = self._advanced(start, viewpoint)
 
         measured = self._normaliser.observe(detections, stamp, seconds, self.settings.start_score)
         if camera := now.viewpoint.camera:

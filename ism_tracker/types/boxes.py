@@ -98,12 +98,17 @@ def cut_out(image: Array, box: Box | Array) -> Array:
     return image[pixel_bounds(box, image.shape[1], image.shape[0])]
 
 
+def rotation(angle: float) -> Array:
+    """The (2, 2) matrix that turns x and y by radians, anticlockwise as seen."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    return np.array([[cos, sin], [-sin, cos]])
+
+
 def corners(box: Box, angle: float = 0.0) -> Array:
     """(4, 2) corners of one box, turned about its centre by radians anticlockwise as seen."""
     edges = np.array(box)
-    cos, sin = math.cos(angle), math.sin(angle)
     offsets = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * extents(edges) / 2
-    return centres(edges) + offsets @ np.array([[cos, -sin], [sin, cos]])
+    return centres(edges) + offsets @ rotation(angle).T
 
 
 def within(points: Array, boxes: Array) -> Array:
