@@ -79,7 +79,7 @@ def teaching_rows() -> Iterator[list[object]]:
 def growth_rows() -> Iterator[list[object]]:
     """Seconds for more and more red blood cells, and milliseconds for each of them."""
     cells = [replace(each, instances=_red_cells(each)) for each in still_set("blood cells").train]
-    for count in (10, 30, 100, 300, 1000):
+    for count in (10, 100, 1000):
         pictures = StillSet(cells, []).first(count)
         given = sum(len(each.instances) for each in pictures)
         times = (seconds(partial(teach, pictures, features=each)) for each in ("edges", "deep"))

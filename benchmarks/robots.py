@@ -141,23 +141,6 @@ def match_rows(features: str) -> Iterator[list[str]]:
         yield cells
 
 
-def frame_rows(features: str) -> Iterator[list[str]]:
-    """640x480 test pictures, whole and from 24 px, with the peer's turn between ours."""
-    from benchmarks.yolo_peer import yolo
-
-    peer = yolo()
-    for name, wanted in (("buoys", 1), ("robocup_msl", 3), ("lmo", 8)):
-        detector = Detector(teach(teaching_pictures(name), features=features), min_size=24)
-        pictures = sorted(
-            pictures_of(f"robots/{name}/test"), key=lambda p: abs(len(p.instances) - wanted)
-        )
-        frames = [cv2.resize(picture.image, (640, 480)) for picture in pictures[:8]]
-        times = [[seconds(partial(run, f), 3) for run in (peer, detector.detect)] for f in frames]
-        theirs, ours = 1000 * np.mean(times, axis=0)
-        objects = np.mean([len(each.instances) for each in pictures[:8]])
-        yield [name, f"{objects:.0f}", f"{theirs:.0f}", f"{ours:.0f} ({ours / theirs:.2f})"]
-
-
 def _teaching_cost(name: str, features: str) -> list[str]:
     pictures = teaching_pictures(name)
     time = seconds(partial(teach, pictures, features=features))
@@ -178,7 +161,7 @@ def main() -> None:
     parser.add_argument("--features", nargs="+", default=["deep", "edges"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2], help="for deep")
     parser.add_argument("--sets", nargs="+", default=SETS)
-    parser.add_argument("--parts", nargs="+", default=["sets", "clips", "match", "frame", "teach"])
+    parser.add_argument("--parts", nargs="+", default=["sets", "clips", "match", "teach"])
     asked = parser.parse_args()
     for features in asked.features:
         seeds = asked.seeds if features == "deep" else [0]
@@ -192,7 +175,6 @@ def main() -> None:
                 clip_rows(features),
             ),
             "match": (["that cup", "recoloured copies", "other cups"], match_rows(features)),
-            "frame": (["objects", "YOLO11n ms", "ms (ratio)"], frame_rows(features)),
             "teach": (["labels", "seconds", "peak GB"], teaching_rows(features)),
         }
         for part in asked.parts:

@@ -1,8 +1,6 @@
 """The nodes in one process, and in one each: frames answered, delay, CPU and memory.
 
 test/ros/run.sh python -m benchmarks.ros_processes [--seconds 10]
-
-`ONE_PROCESS` in ism_tracker/ros/launching.py is the default that this decides.
 """
 
 import argparse

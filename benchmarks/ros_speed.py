@@ -155,7 +155,7 @@ def pipeline(case: Case, models: Path) -> list[str]:
             model=models / case.features,
             min_size=MIN_SIZE,
             rotation=case.rotation,
-            prelude=STOPWATCH.format("Detector", ["detect"]),
+            prelude=STOPWATCH.format("VideoDetector", ["detect"]),
         )
         tracker = rig.start("tracker", prelude=STOPWATCH.format("Tracker", ["update", "carry"]))
         if case.masks:

@@ -6,8 +6,7 @@ some minutes.
 """
 
 import argparse
-import tracemalloc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,7 +29,7 @@ from benchmarks.tracking_runs import (
 from ism_tracker import Detection, Detector, teach
 from ism_tracker.io.config import read_config
 from ism_tracker.settings.tracker import TrackerSettings
-from ism_tracker.types.arrays import Image
+from ism_tracker.types.arrays import Array, Image
 from ism_tracker.types.boxes import as_box, pixel_bounds
 
 Maker = Callable[[float], Contestant]
@@ -118,19 +117,16 @@ def crowd(count: int, width: int, height: int) -> Iterator[tuple[list[Detection]
         yield detections, image
 
 
-def cost(make: Maker, frames: Sequence[tuple[list[Detection], Image]]) -> str:
-    def play() -> float:
+def costs(makers: Sequence[Maker], frames: Sequence[tuple[list[Detection], Image]]) -> Array:
+    """Each one's median milliseconds a frame, of three runs in turn."""
+
+    def play(make: Maker) -> float:
         contestant = make(RATE)
         for number, (detections, image) in enumerate(frames):
             contestant.step(detections, number / RATE, image)
         return 1000 * contestant.seconds / len(frames)
 
-    milliseconds = play()
-    tracemalloc.start()
-    play()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return f"{milliseconds:.2f} ms, {peak / 1e6:.1f} MB"
+    return np.asarray(np.median([list(map(play, makers)) for _ in range(3)], axis=0))
 
 
 def timings() -> None:
@@ -141,20 +137,30 @@ def timings() -> None:
         "ByteTrack": partial(Peer, "ByteTrack"),
     }
     # Each pair runs apart, or the trackers with images would empty the others' caches.
-    rows = []
-    for name, peer in (list(makers)[:2], list(makers)[2:]):
-        pair = run_all([Trial(makers[name]), Trial(makers[peer])])
-        mine, theirs = (summary(each).milliseconds for each in pair)
-        rows.append([name, f"{mine:.2f}", peer, f"{theirs:.2f}", f"{mine / theirs:.2f}"])
-    print_table(["Public sequences", "ms a frame", "Peer", "ms a frame", "Ratio"], rows)
+    pairs = list(makers.values())[:2], list(makers.values())[2:]
 
-    def scaling() -> Iterator[list[object]]:
-        crowds = [(count, 1280, 720) for count in (10, 100, 1000)]
-        for count, width, height in [*crowds, (10, 1920, 1080), (10, 3840, 2160)]:
+    def row(name: str, times: Iterable[Iterable[float]]) -> list[str]:
+        return [name, *(f"{ms:.2f}; {peer:.2f} ({ms / peer:.2f})" for ms, peer in times)]
+
+    def rows() -> Iterator[list[str]]:
+        outcomes = [run_all([Trial(make) for make in pair]) for pair in pairs]
+        yield row(
+            "the four sequences", ([summary(it).milliseconds for it in own] for own in outcomes)
+        )
+        for count, width, height in (
+            (10, 1280, 720),
+            (100, 1280, 720),
+            (1000, 1280, 720),
+            (10, 3840, 2160),
+        ):
             frames = list(crowd(count, width, height))
-            yield [count, f"{width}x{height}", *(cost(make, frames) for make in makers.values())]
+            yield row(
+                f"{count} drawn objects, {width}x{height}", (costs(it, frames) for it in pairs)
+            )
 
-    print_table(["Objects", "Frame", *makers], scaling())
+    print_table(
+        ["ms a frame", "With the image; BoT-SORT (ratio)", "Boxes only; ByteTrack (ratio)"], rows()
+    )
 
 
 if __name__ == "__main__":

@@ -127,12 +127,13 @@ def run_trials(
                 image = cv2.cvtColor(frame.image, cv2.COLOR_BGR2GRAY) if trial.grey else frame.image
                 answer[frame.number] = contestant.step(found, frame.stamp, image)
     return [
-        Outcome(_score(truth, answer), 1000 * contestant.seconds / len(answer))
+        Outcome(score(truth, answer), 1000 * contestant.seconds / len(answer))
         for contestant, answer in zip(contestants, answers, strict=True)
     ]
 
 
-def _score(truth: MotTable, answer: dict[int, Rows]) -> TrackScores:
+def score(truth: MotTable, answer: dict[int, Rows]) -> TrackScores:
+    """Of the frames that have an answer."""
     shown = np.isin(truth.frames, list(answer))
     truth = MotTable(*(column[shown] for column in astuple(truth)))
     rows = [(frame, number, *box) for frame, tracks in answer.items() for number, box in tracks]

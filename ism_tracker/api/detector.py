@@ -17,7 +17,7 @@ from ism_tracker.parallel import OneBlasThread
 from ism_tracker.settings.detector import DetectorSettings
 from ism_tracker.types.arrays import Array, Image, as_bgr
 from ism_tracker.types.detections import Detection
-from ism_tracker.types.errors import as_number, expect
+from ism_tracker.types.errors import as_stamp, expect
 
 logger = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ class VideoDetector:
         self, image: Array, stamp: float, *, weak: bool = False, masks: bool = False
     ) -> list[Detection]:
         """As `Detector.detect`, for the frame at a stamp in seconds."""
-        detector, stamp = self.detector, as_number(stamp, "a stamp")
+        detector, stamp = self.detector, as_stamp(stamp)
         settings, shape = detector.settings, detector.model.shape
         if not settings.search_period:
             return detector.detect(image, weak=weak, masks=masks)

@@ -22,9 +22,6 @@ from ism_tracker.ros.launch_arguments import PACKAGE, SETTINGS, Arguments
 from ism_tracker.settings.declaration import Declaration, unknown_name
 from launch import LaunchDescription  # type: ignore[attr-defined]
 
-ONE_PROCESS = False
-"""The default of `one_process`. `benchmarks/ros_processes.py` compares the two."""
-
 SHARE = Path(get_package_share_directory(PACKAGE))
 _USERS_TRANSPORTS = {
     "FASTRTPS_DEFAULT_PROFILES_FILE",
@@ -42,9 +39,7 @@ _COMMON = [
         "detector tracker viewer",
         f"Which of {', '.join(SETTINGS)} to start, with spaces between.",
     ),
-    Declaration(
-        "one_process", ONE_PROCESS, "Run them in one process, which reads each frame once."
-    ),
+    Declaration("one_process", True, "Run them in one process, which reads each frame once."),
     Declaration("web", False, "Serve the page for seeing, teaching and correcting in a browser."),
     Declaration("depth", "depth", "A depth image aligned with the camera's, for 3D positions."),
     Declaration(

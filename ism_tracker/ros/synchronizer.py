@@ -24,7 +24,8 @@ TIMEOUT_SECONDS = 5.0
 WINDOW, SLOW_ANSWERS = 4, 3
 """The detector is behind when this many of its last answers were late or skipped a frame."""
 UNEVEN_WINDOW, OVERTAKEN_ANSWERS, BRIEF_SECONDS = 30, 3, 0.008
-"""If a later frame came before so many of its last answers, frames wait for it only briefly."""
+"""It is uneven if the next frame came before so many of its last answers, and after as many. A
+frame then waits for it only briefly."""
 
 
 @dataclass
@@ -153,7 +154,7 @@ class Synchronizer:
 
     def _awaits_detections(self, moment: MessageSet, now: float) -> bool:
         skipped = self._newest[DETECTIONS] > moment.stamp
-        uneven = sum(self._overtaken) >= OVERTAKEN_ANSWERS
+        uneven = min(map(self._overtaken.count, (True, False))) >= OVERTAKEN_ANSWERS
         if uneven and now - moment.arrivals[IMAGE] > BRIEF_SECONDS:
             return False
         return not (skipped or sum(self._slow) >= SLOW_ANSWERS or self._is_overdue(moment, now))

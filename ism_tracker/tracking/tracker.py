@@ -23,7 +23,7 @@ from ism_tracker.tracking.reports import plausible_box, report
 from ism_tracker.tracking.snapshot import Snapshot, Viewpoint, scene_of
 from ism_tracker.types.arrays import Array, Image, as_bgr
 from ism_tracker.types.detections import Detection
-from ism_tracker.types.errors import InputError
+from ism_tracker.types.errors import InputError, as_stamp
 from ism_tracker.types.tracks import Track
 
 logger = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ class Tracker:
             camera: with a pose, it gives tracks a place in the world. A frame may lack one.
             depth: float metres along z, aligned with the image; 0 or NaN where unknown.
         """
-        stamp, given = _checked(stamp), checked(detections)
+        stamp, given = as_stamp(stamp), checked(detections)
         image = None if image is None else as_bgr(image)
         depth = None if depth is None else _checked_depth(depth, image)
         viewpoint = _viewpoint(stamp, image, camera, depth)
@@ -106,7 +106,7 @@ class Tracker:
 
     def carry(self, stamp: float, image: Image, *, camera: Camera | None = None) -> list[Track]:
         """The tracks in a camera frame that has no detections yet, followed through the image."""
-        viewpoint = _viewpoint(_checked(stamp), as_bgr(image), camera)
+        viewpoint = _viewpoint(as_stamp(stamp), as_bgr(image), camera)
         return self._admit("images", viewpoint.stamp, partial(self._carry, viewpoint))
 
     def tracks(self, hidden: bool = False) -> list[Track]:
@@ -254,12 +254,6 @@ class Tracker:
         if message not in self._warned:
             self._warned.add(message)
             logger.warning(message)
-
-
-def _checked(stamp: float) -> float:
-    if not isinstance(stamp, numbers.Real) or not math.isfinite(stamp):
-        raise InputError(f"a stamp must be a finite number of seconds, not {stamp!r}")
-    return float(stamp)
 
 
 def _viewpoint(

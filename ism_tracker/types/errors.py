@@ -1,5 +1,7 @@
 """Errors that are the user's to fix. Each message is one line that names the cause."""
 
+import math
+import numbers
 from typing import Any
 
 
@@ -45,3 +47,10 @@ def as_number(value: Any, what: str) -> float:
         return float(None if isinstance(value, str | bytes) else value)  # type: ignore[arg-type]
     except (TypeError, ValueError):
         raise InputError(f"{what} must be a number, not {value!r:.60}") from None
+
+
+def as_stamp(stamp: Any) -> float:
+    """A caller's seconds as a Python float."""
+    if not isinstance(stamp, numbers.Real) or not math.isfinite(stamp):
+        raise InputError(f"a stamp must be a finite number of seconds, not {stamp!r}")
+    return float(stamp)

@@ -9,9 +9,19 @@ import numpy as np
 import pytest
 from support import deep_model_file
 
-from ism_tracker import Detector, IsmError, Model, Picture, Recognizer, inspect_model, teach
+from ism_tracker import (
+    Detector,
+    IsmError,
+    Model,
+    Picture,
+    Recognizer,
+    VideoDetector,
+    inspect_model,
+    teach,
+)
 from ism_tracker.api.front_ends import choose_features
 from ism_tracker.demo.scene import Scene
+from ism_tracker.features.crop_encoder import CropEncoder
 from ism_tracker.io.stock import everyday_pictures, stock_photos
 from ism_tracker.settings.teaching import TeachingSettings
 from ism_tracker.types import boxes
@@ -50,6 +60,37 @@ def test_finds_other_sizes_and_tilts_by_default(model, zoom, degrees):
     expected = boxes.from_centres(np.array([[320, 240]]), zoom * boxes.extents(box)[None])
     found = boxes.stack(each.box for each in Detector(model).detect(image))
     assert boxes.iou(expected, found).max(initial=0) > 0.5
+
+
+def test_in_video_it_finds_the_same_from_few_crops(model, monkeypatch):
+    crops, describe = [], CropEncoder.describe
+    monkeypatch.setattr(
+        CropEncoder, "describe", lambda self, it: crops.extend(it) or describe(self, it)
+    )
+    video, images = VideoDetector(Detector(model)), [Scene(1).picture(i).image for i in range(31)]
+    whole = video.detector.detect(images[-1])
+    each_frame = len(crops)
+    *_, last = (video.detect(image, index / 30) for index, image in enumerate(images))
+    overlaps = boxes.iou(*(boxes.stack(each.box for each in own) for own in (whole, last)))
+    assert len(whole) == len(last) > 2
+    assert overlaps.max(axis=1).min() > 0.7
+    assert len(crops) < len(images) * each_frame / 4
+
+
+def test_it_finds_an_object_upside_down(model):
+    image = Scene(1).picture(0).image
+    upright = boxes.stack(each.box for each in Detector(model).detect(image))
+    best = Detector(model, rotation=True).detect(image[::-1, ::-1])[0]
+    assert boxes.within((640, 480) - boxes.centres(np.array([best.box])), upright)
+
+
+def test_a_provider_is_given_to_onnxruntime(model, monkeypatch):
+    """No other provider is installed, so onnxruntime falls back to the CPU, which is refused."""
+    onnxruntime = pytest.importorskip("onnxruntime")
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    detector = Detector(model, provider="CUDAExecutionProvider")
+    with pytest.raises(IsmError, match="CUDAExecutionProvider did not start"):
+        detector.detect(Scene(1).picture(0).image)
 
 
 def test_invents_nothing(model):

@@ -89,6 +89,16 @@ def test_a_slow_detector_delays_no_frame_and_is_applied_late():
     assert all(set(moment.messages) == set(STREAMS) for moment in late)
 
 
+def test_a_search_now_and_then_holds_no_frame_up():
+    delays = [0.06, 0.03, 0.003, 0.003, 0.003] * 20
+    events = [event for index, delay in enumerate(delays) for event in detector([index], delay)]
+    taken = play(camera(100) + events)
+    assert [moment.stamp for moment in answers(taken)] == list(range(100))
+    assert sum(DETECTIONS in step.moment.messages for _, step in taken) == 100
+    waits = [now - step.moment.stamp * PERIOD for now, step in taken if step.publish]
+    assert max(waits[20:]) < PERIOD + 1e-6 < max(waits)
+
+
 def test_a_detector_that_catches_up_is_waited_for_again():
     events = camera(120) + detector(range(0, 60, 6), 0.2) + detector(range(61, 120), 0.01)
     assert all(DETECTIONS in moment.messages for moment in answers(play(events))[70:])

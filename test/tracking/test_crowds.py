@@ -1,11 +1,13 @@
 import numpy as np
+import pytest
 
 from benchmarks.tracking import crowd
 from ism_tracker import Tracker
-from ism_tracker.tracking import measurements
+from ism_tracker.tracking import association, measurements
 
 
-def test_comparing_looks_between_neighbours_alone_changes_no_track(monkeypatch):
+@pytest.mark.parametrize(("module", "limit"), [(measurements, "crowd"), (association, "looks")])
+def test_sparing_a_crowd_most_comparisons_changes_no_track(module, limit, monkeypatch):
     frames = list(crowd(200, 640, 480))
 
     def last_tracks():
@@ -15,6 +17,6 @@ def test_comparing_looks_between_neighbours_alone_changes_no_track(monkeypatch):
         return np.array([(track.id, *track.box) for track in tracks])
 
     among_neighbours = last_tracks()
-    monkeypatch.setattr(measurements.PARAMS, "crowd", 1000)
+    monkeypatch.setattr(module.PARAMS, limit, 1000)
     assert len(among_neighbours) >= 195
     assert np.allclose(among_neighbours, last_tracks(), atol=0.1)
