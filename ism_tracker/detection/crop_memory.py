@@ -72,6 +72,11 @@ class CropMemory:
         self._stamp, self._allowance = -math.inf, 0.0
         self.origin = np.zeros(2)
 
+    @property
+    def is_first(self) -> bool:
+        """Whether this is the first frame, which is searched as a single picture would be."""
+        return self._allowance == math.inf
+
     def advance(self, stamp: float) -> None:
         """Begin a later frame."""
         earned = self._allowance + REUSE.rate * (stamp - self._stamp)
@@ -111,7 +116,7 @@ class CropMemory:
         return {index: known[index].verdict for index in sorted(known)}
 
     def _most_urgent(self, urgencies: Array) -> list[int]:
-        if self._allowance == math.inf:
+        if self.is_first:
             return list(range(len(urgencies)))
         worthy, needed = ((urgencies > least).sum() for least in REUSE.urgencies)
         count = max(min(int(self._allowance), worthy), needed)

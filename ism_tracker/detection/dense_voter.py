@@ -24,7 +24,7 @@ _FRAME_AREA = 640 * 480 / 80**2
 _MIN_FRAMES = 0.25
 _VIDEO_PEAKS, _TURNED_PEAKS = 0.5, 0.25
 """The fractions of the usual peaks that are verified in video, and in each turn of an image.
-The stronger half holds nine objects in ten."""
+The first costs about 1.5 of AP50 on three robot sets' validation pictures."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +139,7 @@ class DenseVoter(Voter):
         return Turning(self._hasty(_TURNED_PEAKS), turns=8, closer_size=0.75)
 
     def in_video(self, memory: CropMemory) -> Voter:
-        return self._hasty(_VIDEO_PEAKS)
+        return self if memory.is_first else self._hasty(_VIDEO_PEAKS)
 
     def _hasty(self, fraction: float) -> Voter:
         peaks = round(fraction * self.search.peaks_in_a_frame)

@@ -98,9 +98,12 @@ class VideoSearch:
         self._panned = np.zeros(2)
 
     def detect(self, image: Image, stamp: float) -> list[Detection]:
-        """The objects in the next frame, best first. After a cut it starts afresh."""
+        """The objects in the next frame, best first. After a cut or a gap it starts afresh."""
         frame, seconds = Octaves(image), stamp - self._stamp
-        view, goes_on = frame.view(), seconds > 0 and image.shape[:2] == self._shape
+        view, goes_on = (
+            frame.view(),
+            0 < seconds < VIDEO.whole_seconds and image.shape[:2] == self._shape,
+        )
         pan = pan_between(self._view, view) if goes_on else None
         # Frames that were dropped during a search must not bring the next one forward.
         due = stamp + min(seconds, self._interval) - self._searched_at > self._period

@@ -82,8 +82,13 @@ def test_one_false_find_gets_no_id():
 
 @pytest.mark.parametrize(
     ("image", "stamp"),
-    [(view((90, 90), pan=700), 0.2), (view((90, 90))[:300], 0.2), (view((90, 90)), 0.0)],
-    ids=["a cut", "another size", "time goes back"],
+    [
+        (view((90, 90), pan=700), 0.2),
+        (view((90, 90))[:300], 0.2),
+        (view((90, 90)), 0.0),
+        (view((90, 90)), 2.0),
+    ],
+    ids=["a cut", "another size", "time goes back", "a gap"],
 )
 def test_a_break_is_searched_at_once(image, stamp):
     finder = WhiteFinder()
@@ -123,6 +128,14 @@ def test_a_followed_mask_and_evidence_move_with_the_box_out_of_the_frame(balloon
             middle = found.evidence.points.mean(axis=0, keepdims=True)
             assert boxes.within(middle, np.array([found.box]))
     assert followed > 20
+
+
+def test_pictures_that_are_no_video_are_answered_as_by_the_detector(balloon_model):
+    video = VideoDetector(Detector(balloon_model))
+    for seconds in range(3):
+        image = Scene(1).picture(seconds).image
+        found, expected = video.detect(image, seconds), video.detector.detect(image)
+        assert [(it.box, it.score) for it in found] == [(it.box, it.score) for it in expected] != []
 
 
 def test_a_changed_setting_counts_from_the_next_frame(balloon_model):

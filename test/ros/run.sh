@@ -41,4 +41,7 @@ cd "$root"
 [ "${1:-}" != python ] || exec "$@"
 # Without this, a float32 or an int in a float64 field is sent as garbage.
 export ROS_PYTHON_CHECK_FIELDS=1
+# Most of their time is spent waiting. Each worker gets a network and a ROS home of its own.
+worker="env -u ISM_ROS_ISOLATED bash test/ros/run.sh python"
+[ $# != 0 ] || set -- --dist load --tx "${ISM_ROS_WORKERS:-4}*popen//python=$worker"
 exec python -m pytest -o testpaths=test/ros -o cache_dir="$venv/pytest_cache" "$@"

@@ -20,13 +20,13 @@ from ism_tracker.types.detections import instance_image
 
 TELL_THREADS = """
 import cv2, threadpoolctl
-from ism_tracker import Detector
-detect = Detector.detect
+from ism_tracker import VideoDetector
+detect = VideoDetector.detect
 def telling(*arguments, **options):
     pools = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
     print("threads", max(pools), cv2.getNumThreads(), flush=True)
     return detect(*arguments, **options)
-Detector.detect = telling
+VideoDetector.detect = telling
 """
 
 

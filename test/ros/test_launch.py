@@ -89,7 +89,7 @@ def test_the_demo_needs_nothing_and_ctrl_c_leaves_nothing(rig, launch, checkout)
     has_tracks(rig.inbox(Detection2DArray, "tracks"))
     shown = rig.inbox(String, "rviz_shows")
     until(lambda: {message.data for message in shown[:]} == {"Tracks", "Markers"}, "RViz")
-    assert len(running_in(checkout)) == 5
+    assert len(running_in(checkout)) == 3
     launcher.stop(signal.SIGINT)
     until(lambda: not running_in(checkout), "the nodes to end")
 
@@ -98,7 +98,7 @@ def test_the_demo_plays_a_folder_once_and_ends(launch, model, frames, tmp_path):
     (tmp_path / "pictures").mkdir()
     for index in range(8):
         write_image(tmp_path / f"pictures/{index}.jpg", frames[index])
-    launcher = launch("demo", source="pictures", model=model, loop="False", one_process="true")
+    launcher = launch("demo", source="pictures", model=model, loop="False", one_process="false")
     assert launcher.popen.wait(PATIENCE) == 0
     assert "[player] ended with status 0" in launcher.log
 

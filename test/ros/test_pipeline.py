@@ -15,7 +15,7 @@ from vision_msgs.msg import Detection2DArray
 
 from benchmarks import ros_people
 from benchmarks.ros_rig import IMAGE_PROFILE, PATIENCE, feed, paced, until
-from ism_tracker import Detector, Tracker
+from ism_tracker import Detector, Tracker, VideoDetector
 from ism_tracker.io.images import write_image
 from ism_tracker.ros.messages import pixels_of
 from ism_tracker.types import boxes
@@ -45,11 +45,11 @@ def test_the_nodes_track_as_python_does_whatever_the_clock(simulated, rate, rig,
     feed(lambda seconds: ask(camera, frame(seconds), tracks), lambda: detections, 100)
     for seconds in range(500, 504):
         ask(camera, frame(seconds), detections)
-    detector, tracker = Detector.load(model), Tracker()
+    detector, tracker = VideoDetector(Detector.load(model)), Tracker()
     for index in paced(range(15), rate):
         seconds, pixels = 1000 + index / 30, frames[index]
         answer = ask(camera, frame(seconds, pixels), tracks)
-        expected = tracker.update(detector.detect(pixels, weak=True), seconds, pixels)
+        expected = tracker.update(detector.detect(pixels, seconds, weak=True), seconds, pixels)
         assert ids_in(answer) == [str(track.id) for track in expected]
         assert boxes_in(answer) == pytest.approx(boxes.stack(t.box for t in expected), abs=0.05)
     assert expected
@@ -153,7 +153,7 @@ def test_on_numpy_2_only_the_annotated_image_is_lost(rig, model, frames):
 
 def test_detector_and_tracker_on_two_hosts(rig, model):
     """Each host is a network namespace. The test's own holds the camera and the tracker."""
-    other = rig.run("unshare", "--net", "--mount", "sleep", "infinity")
+    other = rig.run("unshare", "--net", "--mount", "env", "--default-signal", "sleep", "infinity")
     pid = other.popen.pid
     until(lambda: Path(f"/proc/{pid}/comm").read_text() == "sleep\n")
     there = ["nsenter", f"--target={pid}", "--net", "--mount", f"--wd={os.getcwd()}"]
@@ -219,18 +219,18 @@ def test_in_one_process_each_frame_is_received_and_decoded_once(rig, model, fram
 
 WITH_EMBEDDINGS = """
 import dataclasses, numpy
-from ism_tracker import Detector, Tracker
-def embedding(self, image, detect=Detector.detect, **options):
+from ism_tracker import Tracker, VideoDetector
+def embedding(self, *frame, detect=VideoDetector.detect, **options):
     return [
         dataclasses.replace(each, embedding=numpy.float32([each.score, 0.6, 0.8]))
-        for each in detect(self, image, **options)
+        for each in detect(self, *frame, **options)
     ]
 def telling(self, found, *rest, update=Tracker.update, **options):
     if found and all(each.embedding is not None for each in found):
         fits = [numpy.allclose(each.embedding, [each.score, 0.6, 0.8]) for each in found]
         print("embeddings fit:", all(fits), flush=True)
     return update(self, found, *rest, **options)
-Detector.detect, Tracker.update = embedding, telling
+VideoDetector.detect, Tracker.update = embedding, telling
 """
 
 

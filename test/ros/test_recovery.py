@@ -16,8 +16,8 @@ from ism_tracker.ros.messages import ImageFrame, pixels_of
 
 HOLDS_THE_GIL = """
 import ctypes
-from ism_tracker import Detector
-Detector.detect = lambda *_, **__: ctypes.PyDLL(None).sleep(3600)
+from ism_tracker import VideoDetector
+VideoDetector.detect = lambda *_, **__: ctypes.PyDLL(None).sleep(3600)
 """
 DEAF_SUBSCRIPTIONS = """
 import os, rclpy.node
