@@ -2,26 +2,33 @@ PYTHON ?= python3
 HUMBLE_PYTHON ?= python3.10
 DEV := .venv-dev
 HUMBLE := .venv-humble
+CORE := --ignore test/ros --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-humble lint benchmark clean
+.PHONY: demo test test-core test-ros test-humble lint benchmark clean
 
 demo: .venv/ready
 	.venv/bin/ism-tracker demo
 
 test: $(DEV)/ready
-	$(DEV)/bin/pytest --ignore test/ros
 	test/ros/environment/setup.sh
+	@# Side by side, since the ROS tests spend most of their time waiting.
+	$(MAKE) --no-print-directory --keep-going --jobs 2 --output-sync test-core test-ros
+
+test-core: $(DEV)/ready
+	$(DEV)/bin/pytest $(CORE)
+
+test-ros:
 	test/ros/run.sh
 
 test-humble: $(HUMBLE)/ready $(DEV)/ready
-	$(HUMBLE)/bin/pytest --ignore test/ros -m "not peers and not torch"
+	$(HUMBLE)/bin/pytest $(CORE) -m "not peers and not torch"
 
 lint: $(DEV)/ready
 	$(DEV)/bin/ruff check .
 	$(DEV)/bin/ruff format --check .
 	$(DEV)/bin/mypy
 
-TIMED := "robots --parts frame" web detection_speed people tracking following "following large" recognition \
+TIMED := video web detection_speed people tracking following "following large" recognition \
     "thesis speed" "masks speed" features commands
 TIMED_ON_TWO_THREADS := "robots --parts teach" "detection_speed detect teach" tracking following
 
@@ -32,6 +39,7 @@ benchmark: $(DEV)/ready
 	for name in $(TIMED_ON_TWO_THREADS); do \
 	    ISM_THREADS=2 $(DEV)/bin/python -m benchmarks.$$name || exit; done
 	test/ros/environment/setup.sh
+	test/ros/run.sh python -m benchmarks.ros_video
 	test/ros/run.sh python -m benchmarks.ros_speed
 	test/ros/run.sh python -m benchmarks.ros_people
 

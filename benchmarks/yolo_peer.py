@@ -23,14 +23,19 @@ torch.onnx.export(network, (torch.zeros(1, 3, 480, 640),), sys.argv[1], dynamo=F
 """
 
 
-def yolo() -> Callable[[object], object]:
-    """Runs the network once on 640x480, without preparing an image or decoding boxes."""
+def yolo_graph() -> bytes:
+    """For (1, 3, 480, 640) float32."""
     if not _GRAPH.exists():
         _GRAPH.parent.mkdir(exist_ok=True)
         subprocess.run([sys.executable, "-c", _EXPORT, _GRAPH], check=True, capture_output=True)
+    return _GRAPH.read_bytes()
+
+
+def yolo() -> Callable[[object], object]:
+    """Runs the network once on 640x480, without preparing an image or decoding boxes."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
-    session = onnxruntime.InferenceSession(_GRAPH, options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(yolo_graph(), options, ["CPUExecutionProvider"])
     inputs = {
         session.get_inputs()[0].name: np.random.default_rng(0).random((1, 3, 480, 640), np.float32)
     }

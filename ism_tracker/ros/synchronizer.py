@@ -23,7 +23,7 @@ TIMEOUT_SECONDS = 5.0
 """A detector silent for so long is gone. Empty tracks would then claim that nothing is there."""
 WINDOW, SLOW_ANSWERS = 4, 3
 """The detector is behind when this many of its last answers were late or skipped a frame."""
-UNEVEN_WINDOW, OVERTAKEN_ANSWERS, BRIEF_SECONDS = 30, 3, 0.008
+UNEVEN_WINDOW, OVERTAKEN_ANSWERS, BRIEF_SECONDS = 30, 3, 0.012
 """It is uneven if the next frame came before so many of its last answers, and after as many. A
 frame then waits for it only briefly."""
 

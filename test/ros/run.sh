@@ -29,7 +29,7 @@ ip link set lo up
 mount -t tmpfs tmpfs /dev/shm
 # play_launch would write into the machine's control groups.
 [ ! -d /sys/fs/cgroup ] || mount -t tmpfs -o ro tmpfs /sys/fs/cgroup
-unset "${!ROS_@}" "${!RMW_@}" "${!FASTRTPS_@}" "${!FASTDDS_@}" COLCON_PREFIX_PATH
+unset "${!ROS_@}" "${!_ROS_@}" "${!RMW_@}" "${!FASTRTPS_@}" "${!FASTDDS_@}" COLCON_PREFIX_PATH
 export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_HOME=/dev/shm/ros
 export PATH=$venv/bin:$PATH AMENT_PREFIX_PATH=$venv/interfaces/install:$venv
 export LD_LIBRARY_PATH=$venv/interfaces/install/lib:$venv/lib
@@ -43,5 +43,5 @@ cd "$root"
 export ROS_PYTHON_CHECK_FIELDS=1
 # Most of their time is spent waiting. Each worker gets a network and a ROS home of its own.
 worker="env -u ISM_ROS_ISOLATED bash test/ros/run.sh python"
-[ $# != 0 ] || set -- --dist load --tx "${ISM_ROS_WORKERS:-4}*popen//python=$worker"
+[ $# != 0 ] || set -- -p no:rerunfailures --dist load --tx "${ISM_ROS_WORKERS:-4}*popen//python=$worker"
 exec python -m pytest -o testpaths=test/ros -o cache_dir="$venv/pytest_cache" "$@"

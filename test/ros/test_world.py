@@ -62,7 +62,7 @@ def test_a_track_has_a_3d_box_a_frame_and_a_marker_and_is_latched(rig):
     seconds = feed(
         send, lambda: tracks and tracks[-1].detections and position_of(tracks[-1].detections[0])[2]
     )
-    assert not placed[-1].detections, "without TF it tracks as ever"
+    assert not until(lambda: placed)[-1].detections, "without TF it tracks as ever"
     reports = rig.inbox(DiagnosticArray, "/diagnostics")
     missing = "no pose of 'camera' in 'odom'"
     seconds = feed(

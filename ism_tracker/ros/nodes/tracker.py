@@ -49,7 +49,7 @@ from ism_tracker.types.pictures import Frame
 
 logger = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.01
+POLL_SECONDS = 0.005
 ID_BLOCK = 100
 """IDs are reserved on disk this many at a time, so a restart skips some."""
 SAME_MOMENT = SECOND // 25
