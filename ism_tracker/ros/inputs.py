@@ -166,6 +166,16 @@ class _Reader:
 _image_readers: dict[_Terms, _Reader] = {}
 
 
+def leave_cameras() -> None:
+    """End this process's image subscriptions, and give the publishers time to hear of it.
+
+    Fast DDS serves a dead reader for 20 s, and opens its port anew for each piece of each frame.
+    """
+    for reader in _image_readers.values():
+        reader.close()
+    time.sleep(0.2)
+
+
 class Input:
     """A subscription whose reliability matches its publishers', also those that come later.
 

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits  # scikit-learn brings it.
 
 from ism_tracker.ros import parameters
 from ism_tracker.ros.base import THROTTLE_SECONDS, BaseNode
-from ism_tracker.ros.inputs import COMPRESSED, SILENCE_SECONDS, Input
+from ism_tracker.ros.inputs import COMPRESSED, SILENCE_SECONDS, Input, leave_cameras
 from ism_tracker.ros.state import DeafnessRecovery
 from ism_tracker.settings.nodes import NodeSettings
 from ism_tracker.types.errors import IsmError
@@ -249,7 +249,7 @@ class Stage(BaseNode):
         """The housekeeping of each second."""
         self.feed_watchdog()
         self.refresh_inputs()
-        self._recovery.check(max(each.deaf_seconds for each in self._inputs))
+        self._recovery.check(max(each.deaf_seconds for each in self._inputs), leave_cameras)
         if warning := self.warning():
             self.warn(warning)
         figures = self.statistics.read()

@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -98,14 +99,15 @@ class DeafnessRecovery:
             self._marker.parent.mkdir(parents=True, exist_ok=True)
             self._marker.touch()
 
-    def check(self, deaf_seconds: float) -> None:
-        """The publisher may simply be silent, so it tries only a few times."""
+    def check(self, deaf_seconds: float, leave: Callable[[], None]) -> None:
+        """`leave` is called before a restart. The publisher may be silent, so those are few."""
         unprovoked = () if self.at_stake else (UNPROVOKED_SECONDS,)
         limits = (DEAF_SECONDS if self._after_kill else unprovoked)[self._restarts :]
         if limits and deaf_seconds > limits[0]:
             logger.warning("a publisher is there, but was never heard: restarting on other ports")
             restarts = self._restarts + 1 if self._after_kill else len(DEAF_SECONDS)
             os.environ[_RESTARTS] = str(restarts)
+            leave()
             os.execv(sys.executable, sys.orig_argv)
 
     def close(self) -> None:
