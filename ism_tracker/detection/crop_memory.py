@@ -25,7 +25,7 @@ class ReuseParameters:
     """Between the centres of a candidate and the one that it was, in sizes."""
     reshaping: float = 0.4
     """The change of log width or height."""
-    difference: float = 0.5
+    difference: float = 0.25
     """Of their signatures, where unrelated ones have 1."""
     ageing: float = 0.15
     """What each second adds to the doubt about a verdict. With no verdict, the doubt is 1."""

@@ -34,7 +34,7 @@ class VideoParameters:
     patience: int = 3
     """or so many in a row have not."""
     same_iou: float = 0.3
-    correlation: float = 0.8
+    correlation: float = 0.7
     """Below this, a template has lost its object."""
     margin: float = 0.5
     """Around an object or a change, in sizes."""
