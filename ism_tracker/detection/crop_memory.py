@@ -34,6 +34,7 @@ class ReuseParameters:
     fade: float = 0.5
     """What is left of a verdict's box deltas each time that it is used for another box."""
     accepted: float = 0.15
+    """The answer from which a candidate is likely to stand, and so to suppress others."""
     urgencies: tuple[float, float] = (0.1, 0.55)
     """Under the first a candidate is not verified, and over the second it is at any cost."""
     rate: float = 18

@@ -95,9 +95,6 @@ class Tracker:
         viewpoint = _viewpoint(stamp, image, camera, depth)
         if depth is not None and camera is None:
             self._warn_once("depth needs a camera with a pose; tracks get no position")
-        if image is not None and given and all(each.followed for each in given):
-            # They say nothing that the image does not, and would count as so many more sightings.
-            return self._admit("detections", stamp, partial(self._carry, viewpoint))
         usable = [detection for detection in given if is_usable(detection)]
         if len(usable) < len(given):
             self._warn_once("detections with no area, or with NaN or infinity, are left out")
@@ -170,6 +167,12 @@ class Tracker:
         depth: Array | None,
     ) -> None:
         stamp = viewpoint.stamp
+        if image is not None and detections and all(each.followed for each in detections):
+            # They are no new sightings, and are needed only where the flow has lost a track.
+            self._carry(viewpoint)
+            targets, slides = self._manager.targets, self._now.slides
+            if all(row in slides or it.misses for row, it in enumerate(targets)):
+                return
         seconds = stamp - self._updated.stamp
         self._carry_to(stamp)
         reached = [each for each in self._carried if each.stamp <= stamp]

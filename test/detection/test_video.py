@@ -73,6 +73,15 @@ def test_an_object_that_is_gone_is_not_reported(end):
     assert [len(found) for found in answers] == [1] * end + [0] * (20 - end)
 
 
+def test_an_object_without_texture_is_seen_in_every_frame():
+    images, tracker = [np.full((480, 640, 3), 90, np.uint8) for _ in range(20)], Tracker()
+    for index, image in enumerate(images):
+        image[100:260, 100 + 3 * index : 260 + 3 * index] = 255
+    answers = enumerate(zip(WhiteFinder().play(images), images, strict=True))
+    tracks = [tracker.update(found, index / RATE, image) for index, (found, image) in answers]
+    assert [[track.seen for track in own] for own in tracks[2:]] == [[True]] * 18
+
+
 def test_one_false_find_gets_no_id():
     ghosts, tracker = [[Detection((100, 100, 160, 160), 0.9, confident=True)]], Tracker()
     video = VideoSearch(lambda *_: ghosts.pop() if ghosts else [], 24, 0.17)

@@ -49,7 +49,7 @@ _VALIDATED_SCENES, _MINED_SCENES = 40, 100
 class Budget:
     """How much of each is made for one label with ten examples; `effort` multiplies most.
 
-    Set by hand, to fit twenty seconds of two cores.
+    Set by hand, to fit half a minute of two cores.
     """
 
     scenes: int = 400
