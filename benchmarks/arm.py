@@ -23,7 +23,7 @@ CORES = {
     "Cortex-A78AE, 1.5 GHz (Jetson Orin Nano)": (1.5, 8, 32),
 }
 """GHz, and the assumed multiply-adds in a cycle: in float32, and in 8 bits."""
-EFFICIENCY, ALL_PASSES, SEARCHES, RATE = 0.5, 4 / 3, 6, 30
+EFFICIENCY, ALL_PASSES, SEARCHES, RATE = 0.5, 4 / 3, 7.5, 30
 
 
 def multiply_adds(graph: bytes, image: Array) -> Array:

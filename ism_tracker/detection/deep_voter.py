@@ -144,10 +144,10 @@ class DeepVoter(Voter):
     def hypotheses(self, image: Image, min_size: float, limit: int) -> Hypotheses:
         image = greyed(image) if self.grey else image
         maps = list(self.proposer.vote_maps(image, min_size))
-        found = gather_votes(maps, 2 * limit)
         frames = image[..., 0].size * (NATIVE_SIZE / min_size) ** 2 / _FRAME_PIXELS
-        chosen = worth_verifying(found, frames)[: 2 * limit - 1]
-        if len(chosen):
+        floors = SCORING.likely * SCORING.likely_when_coarser ** np.arange(len(maps))
+        found = gather_votes(maps, 2 * limit - 1, SCORING.always * max(frames, 1) ** 0.5, floors)
+        if len(chosen := np.arange(len(found.boxes))):
             chosen, verdicts = self._judge(image, found, chosen)
         if not len(chosen):
             return Hypotheses.none()
@@ -200,14 +200,6 @@ class _RememberingVoter(DeepVoter):
         verify = partial(self._verify_boxes, image)
         known = self.memory.verdicts(image, found.boxes[chosen], found.strengths[chosen], verify)
         return chosen[list(known)], np.array(list(known.values()))
-
-
-def worth_verifying(found: Candidates, frames: float) -> Array:
-    """The indices of the candidates that get a crop, in an image as large as some VGA frames."""
-    usable = np.flatnonzero(geometry.extents(found.boxes).min(axis=1) >= 2)
-    first = np.arange(len(usable)) < SCORING.always * max(frames, 1) ** 0.5
-    likely = found.strengths > SCORING.likely * SCORING.likely_when_coarser**found.passes
-    return usable[first | likely[usable]]
 
 
 def wholes_first(boxes: Array, labels: Array, scores: Array) -> Array:

@@ -22,6 +22,8 @@ NATIVE_SIZE = 24
 """The `min_size` at which an image is searched unscaled."""
 CENTRE, SIDES, LABELS = 0, slice(1, 5), slice(5, None)
 """The channels of a cell's votes. The last label stands for any other object."""
+_THINNEST = 2
+"""Pixels. A thinner box has no crop."""
 
 
 @dataclass(frozen=True)
@@ -138,9 +140,17 @@ class VotingNetwork:
         )
 
 
-def gather_votes(maps: list[VoteMap], limit: int) -> Candidates:
-    """The strongest groups of votes that agree, over all passes."""
-    voted = [each.strengths > VOTING.floor for each in maps]
+def gather_votes(
+    maps: list[VoteMap], limit: int, always: float = 0, floors: Array | float = 0
+) -> Candidates:
+    """The strongest groups of votes that agree, over all passes.
+
+    After the first `always`, a group must be stronger than its pass's one of (passes,) `floors`.
+    """
+    voted = [
+        (each.strengths > VOTING.floor) & (geometry.extents(each.boxes).min(axis=2) >= _THINNEST)
+        for each in maps
+    ]
     strengths, boxes, labels = (
         np.concatenate([getattr(each, name)[own] for each, own in zip(maps, voted, strict=True)])
         for name in ("strengths", "boxes", "labels")
@@ -149,15 +159,17 @@ def gather_votes(maps: list[VoteMap], limit: int) -> Candidates:
     order = np.argsort(-strengths, kind="stable")[: VOTING.cells_for_each * limit]
     strengths, boxes, labels, passes = (each[order] for each in (strengths, boxes, labels, passes))
     values, free = np.hstack([boxes, labels]), np.ones(len(boxes), bool)
+    likely = strengths > np.broadcast_to(floors, len(maps))[passes]
     seeds: list[int] = []
     means = []
-    while free.any() and len(seeds) < limit:
-        seeds.append(int(free.argmax()))
-        overlaps = geometry.iou(boxes[seeds[-1:]], boxes)[0]
-        overlaps[seeds[-1]] = 1
+    while len(seeds) < limit and (wanted := free & (likely | (len(seeds) < always))).any():
+        seed = int(free.argmax())
+        overlaps = geometry.iou(boxes[[seed]], boxes)[0]
         agree = np.flatnonzero(overlaps > VOTING.agreement)
-        weights = np.square(strengths[agree] * overlaps[agree])
-        means.append(weights @ values[agree] / weights.sum())
+        if wanted[seed]:
+            weights = np.square(strengths[agree] * overlaps[agree])
+            seeds.append(seed)
+            means.append(weights @ values[agree] / weights.sum())
         free[agree] = False
     mean = np.reshape(means, (len(seeds), values.shape[1]))
     return Candidates(mean[:, :4], strengths[seeds], mean[:, 4:], passes[seeds])

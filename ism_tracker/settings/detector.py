@@ -26,7 +26,7 @@ class DetectorSettings(Settings):
         False, "Also find objects turned in the image plane, and give their angle."
     )
     search_period: float = setting(
-        0.17,
+        0.15,
         "In tracking: most seconds between searches for new objects, while known ones are "
         "followed. 0 searches every frame whole.",
         (0, 60),
