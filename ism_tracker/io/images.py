@@ -1,5 +1,7 @@
 """Image files."""
 
+import math
+import re
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -22,6 +24,7 @@ IMAGE_SUFFIXES = JPEG_SUFFIXES | {
 }
 
 MAX_PIXELS = 250_000_000
+_OVER = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
 _PIXELS_AT_ONCE = 64_000_000
 UPRIGHT = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "PPM", "WEBP", "JPEG2000", "AVIF")
@@ -42,9 +45,7 @@ def check_image_size(width: int, height: int) -> None:
     if width <= 0 or height <= 0:
         raise InputError(f"the image is empty: its size is {width}x{height}")
     if width * height > MAX_PIXELS:
-        raise InputError(
-            f"the image is {width}x{height}, over the limit of {MAX_PIXELS // 10**6} megapixels"
-        )
+        raise InputError(f"the image is {width}x{height}, {_OVER}")
 
 
 def images_at_once(pixels: int) -> int:
@@ -135,6 +136,11 @@ def _read_header(file: BinaryIO) -> Header:
             is_turned = (
                 has_alpha and "exif" in image.info and image.getexif().get(_ORIENTATION_TAG, 1) != 1
             )
+        except PIL.Image.DecompressionBombError as error:
+            # Some parsers apply that limit too, and then only its message tells the area.
+            if (pixels := int(re.findall(r"\d+", str(error))[0])) > MAX_PIXELS:
+                raise InputError(f"the image has {pixels / 1e6:.0f} megapixels, {_OVER}") from None
+            return Header(math.isqrt(pixels), math.isqrt(pixels))
         except Exception:  # Each of Pillow's parsers has its own errors for bad bytes.
             break
         check_image_size(*image.size)

@@ -71,7 +71,8 @@ def test_in_video_it_finds_the_same_from_few_crops(model, monkeypatch):
     whole = video.detector.detect(images[-1])
     each_frame = len(crops)
     *_, last = (video.detect(image, index / 30) for index, image in enumerate(images))
-    overlaps = boxes.iou(*(boxes.stack(each.box for each in own) for own in (whole, last)))
+    truth = Scene(1).picture(30).instances
+    overlaps = boxes.iou(*(boxes.stack(each.box for each in own) for own in (truth, last)))
     assert len(whole) == len(last) > 2
     assert overlaps.max(axis=1).min() > 0.7
     assert len(crops) < len(images) * each_frame / 4

@@ -160,7 +160,7 @@ def test_a_looping_bag_goes_on_under_simulated_time(rig, launch, model, frames, 
 
 def test_the_follower_finds_its_label(rig, launch, model, scene, frames):
     launch("follower", model=model, label=scene.truth(0)[0].label, image="lens")
-    camera, followed = rig.publisher(Image, "lens", 3), rig.inbox(Detection2DArray, "followed")
+    camera, followed = rig.publisher(Image, "lens"), rig.inbox(Detection2DArray, "followed")
     feed(
         lambda seconds: camera.publish(frame(seconds, frames[0])),
         lambda: followed and followed[-1].detections,

@@ -210,7 +210,13 @@ def test_in_one_process_each_frame_is_received_and_decoded_once(rig, model, fram
     last = frame(2000, frames[0])
     camera.publish(last)
     until(lambda: tracks.answer_to(last) and followed.answer_to(last))
-    assert process.log.count("decoding 2000.") == camera.get_subscription_count() == 1
+    assert process.log.count("decoding 2000.") == 1
+    # A pause brings a spare subscription, which goes with the next frame.
+    feed(
+        lambda seconds: camera.publish(frame(seconds, frames[0])),
+        lambda: camera.get_subscription_count() == 1,
+        2001,
+    )
     assert rig.set("tracker", "max_wait", 0.2).successful
     assert process.log.count("looking for balloon") == 1
     assert f"[{rig.namespace[1:]}.follower]: target: found" in process.log
