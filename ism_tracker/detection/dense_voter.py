@@ -22,9 +22,8 @@ from ism_tracker.types.arrays import Array, Image
 
 _FRAME_AREA = 640 * 480 / 80**2
 _MIN_FRAMES = 0.25
-_VIDEO_PEAKS, _TURNED_PEAKS = 0.5, 0.25
-"""The fractions of the usual peaks that are verified in video, and in each turn of an image.
-The first costs about 1.5 of AP50 on three robot sets' validation pictures."""
+_TURNED_PEAKS = 0.25
+"""The fraction of the usual peaks that is verified in each turn of an image."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,9 +138,9 @@ class DenseVoter(Voter):
         return Turning(self._hasty(_TURNED_PEAKS), turns=8, closer_size=0.75)
 
     def in_video(self, memory: CropMemory) -> Voter:
-        return self if memory.is_first else self._hasty(_VIDEO_PEAKS)
+        return self if memory.is_first else self._hasty()
 
-    def _hasty(self, fraction: float) -> Voter:
+    def _hasty(self, fraction: float = 1) -> Voter:
         peaks = round(fraction * self.search.peaks_in_a_frame)
         search = replace(self.search, peaks_in_a_frame=peaks)
         return _HastyVoter(self.codebook, self.proposer, self.verifier, search)
