@@ -10,7 +10,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, product
 from pathlib import Path
 
 import cv2
@@ -34,6 +34,7 @@ OF_THE_KIND = {
 }
 """Everyday photos with these in them may rightly give a detection, and are left out."""
 FRAME_STEP, TRIES = 10, 20
+PARTS = "sets", "clips", "match", "teach"
 
 
 def scores_of(name: str, features: str, seed: int) -> list[float]:
@@ -61,19 +62,23 @@ def scores_of(name: str, features: str, seed: int) -> list[float]:
     ]
 
 
-def accuracy_rows(features: str, seeds: Sequence[int], names: Sequence[str]) -> Iterator[list[str]]:
-    """Means over the seeds."""
+def accuracy_rows(
+    kinds: Sequence[str], seeds: Sequence[int], names: Sequence[str]
+) -> Iterator[list[str]]:
+    """Each kind of features side by side; for `deep`, means over the seeds."""
 
-    def row(name: str, runs: Array) -> list[str]:
+    def cells(runs: Array) -> list[str]:
         mean, spread = runs.mean(axis=0), f" ({runs[:, 0].min():.1f} to {runs[:, 0].max():.1f})"
         accuracy = f"{mean[0]:.1f}{spread * (len(runs) > 1)}"
-        return [name, accuracy, f"{mean[1]:.1f} ({mean[2]:.1f})", f"{mean[3]:.3f}"]
+        return [accuracy, f"{mean[1]:.1f} ({mean[2]:.1f})", f"{mean[3]:.2f}"]
 
-    every = []
+    every: dict[str, list[Array]] = {features: [] for features in kinds}
     for name in names:
-        every.append(np.array([scores_of(name, features, seed) for seed in seeds]))
-        yield row(name, every[-1])
-    yield row("mean", np.mean(every, axis=0))
+        for features, sets in every.items():
+            own = seeds if features == "deep" else [0]
+            sets.append(np.array([scores_of(name, features, seed) for seed in own]))
+        yield [name, *(cell for sets in every.values() for cell in cells(sets[-1]))]
+    yield ["mean", *(cell for sets in every.values() for cell in cells(np.mean(sets, axis=0)))]
 
 
 def _on(found: Sequence[Detection], box: Array) -> bool:
@@ -161,24 +166,20 @@ def main() -> None:
     parser.add_argument("--features", nargs="+", default=["deep", "edges"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2], help="for deep")
     parser.add_argument("--sets", nargs="+", default=SETS)
-    parser.add_argument("--parts", nargs="+", default=["sets", "clips", "match", "teach"])
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     asked = parser.parse_args()
-    for features in asked.features:
-        seeds = asked.seeds if features == "deep" else [0]
-        tables = {
-            "sets": (
-                ["AP50", "F1 (best)", "false a photo"],
-                accuracy_rows(features, seeds, asked.sets),
-            ),
-            "clips": (
-                ["found", "false a frame", "half size", "twice", "30 degrees"],
-                clip_rows(features),
-            ),
-            "match": (["that cup", "recoloured copies", "other cups"], match_rows(features)),
-            "teach": (["labels", "seconds", "peak GB"], teaching_rows(features)),
-        }
-        for part in asked.parts:
-            print_table([f"`{features}`", *tables[part][0]], tables[part][1])
+    if "sets" in asked.parts:
+        columns = ([f"`{each}`: AP50", "F1", "false a photo"] for each in asked.features)
+        rows = accuracy_rows(asked.features, asked.seeds, asked.sets)
+        print_table(["Set", *chain.from_iterable(columns)], rows)
+    tables = {
+        "clips": (["found", "false a frame", "half size", "twice", "30 degrees"], clip_rows),
+        "match": (["that cup", "recoloured copies", "other cups"], match_rows),
+        "teach": (["labels", "seconds", "peak GB"], teaching_rows),
+    }
+    for features, (part, (header, rows_of)) in product(asked.features, tables.items()):
+        if part in asked.parts:
+            print_table([f"`{features}`", *header], rows_of(features))
 
 
 if __name__ == "__main__":

@@ -169,7 +169,7 @@ def timings() -> Iterator[list[str]]:
     cars = caltech_cars(data_folder())[:TAUGHT]
     for name, switches in (("baseline", BASELINE), ("defaults", {})):
         taking = seconds(partial(teach, cars, features="patches", **switches))
-        yield [f"Teaching 50 cars, {name}", f"{taking:.1f} s", "10 s", ""]
+        yield [f"Teaching 50 cars, {name}", f"{taking:.1f} s", ""]
     for name, model in (
         ("baseline", taught()),
         ("mean-shift", switched(taught(), mean_shift=True)),
@@ -177,7 +177,7 @@ def timings() -> Iterator[list[str]]:
         detect = top_ten(model, UIUC_CAR_LENGTH).detect
         taking = float(np.mean([seconds(partial(detect, image)) for image, _ in uiuc()]))
         thesis = "30 to 120 s" if name == "baseline" else "3 times that"
-        yield [f"A UIUC image, {name}", f"{1e3 * taking:.1f} ms", "30 ms", thesis]
+        yield [f"A UIUC image, {name}", f"{1e3 * taking:.1f} ms", thesis]
 
 
 def main() -> None:
@@ -187,7 +187,7 @@ def main() -> None:
         print_table(("Table 7.1", *CORNERS), table_7_1())
         print_table(("Table 7.2", *_SCORES), table_7_2())
         print_table(("Beyond the thesis", *_SCORES), untried())
-    print_table(("Time", "Ours", "Goal", "Thesis"), timings())
+    print_table(("Time", "Ours", "Thesis"), timings())
 
 
 if __name__ == "__main__":
