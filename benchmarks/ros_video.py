@@ -24,7 +24,8 @@ NODES = ["detector", "tracker"]
 
 def measure(name: str, features: str, one_process: bool) -> list[str]:
     """The clips follow each other with a cut. Delays are by the clock, from a frame's sending."""
-    model, sent, objects = model_file(name, features), [], []
+    model, objects = model_file(name, features), []
+    sent: list[Image] = []
     for number, (clip, box) in enumerate(
         islice(clips_with_an_object(name, Detector.load(model)), CLIPS)
     ):
