@@ -9,6 +9,11 @@ CORE := --ignore test/ros --numprocesses 2 --dist loadfile
 demo: .venv/ready
 	.venv/bin/ism-tracker demo
 
+# The workers outnumber the cores, so idle threads must sleep and not spin.
+test: export OMP_WAIT_POLICY := PASSIVE
+test: export OPENBLAS_THREAD_TIMEOUT := 4
+test: export OPENCV_THREAD_POOL_ACTIVE_WAIT_WORKER := 0
+test: export OPENCV_THREAD_POOL_ACTIVE_WAIT_MAIN := 0
 test: $(DEV)/ready
 	test/ros/environment/setup.sh
 	@# Side by side, since the ROS tests spend most of their time waiting.

@@ -91,11 +91,14 @@ def test_each_launch_line_gives_its_nodes(words, installed, home):
 def test_each_run_line_works(words, rig, installed, checkout, home):
     package, name, *arguments = words
     program = checkout / "install" / package / "lib" / package / name
+    if name != "ism-tracker":
+        # On a shared topic, the last test's subscriber could be taken for this one's.
+        arguments += ["--ros-args", "-r", f"__ns:={rig.namespace}"]
     process = rig.run(program, *arguments, environment=installed, cwd=home)
     if name == "ism-tracker":
         assert process.popen.wait(PATIENCE) == 0
     else:
-        rig.publisher(Image, "/image_raw")
+        rig.publisher(Image, "image_raw")
 
 
 def test_the_subscriber_prints_id_label_and_corners(rig):
