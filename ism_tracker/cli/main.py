@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 from ism_tracker import __version__
 from ism_tracker.cli import commands
@@ -48,7 +49,7 @@ def _add_commands(parser: argparse.ArgumentParser, package: ModuleType) -> None:
 @contextmanager
 def _ending_in_order() -> Iterator[None]:
     """Let SIGTERM and SIGHUP unwind the stack as Ctrl-C does, so that no unfinished file stays."""
-    command = os.getpid()
+    command, report = os.getpid(), sys.unraisablehook
 
     def end(number: int, _: object) -> None:
         if os.getpid() != command:  # A forked worker has nothing to clear away.
@@ -56,14 +57,24 @@ def _ending_in_order() -> Iterator[None]:
         signal.signal(number, signal.SIG_IGN)
         raise SystemExit(128 + number)
 
+    def repeat(ignored: Any) -> None:
+        """Python drops an exception that a finaliser raises, so the signal must come again."""
+        if ignored.exc_type is SystemExit and ignored.exc_value.code in [128 + n for n in numbers]:
+            signal.signal(number := ignored.exc_value.code - 128, end)
+            threading.Timer(0.05, os.kill, (command, number)).start()
+        else:
+            report(ignored)
+
     is_main = threading.current_thread() is threading.main_thread()
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     numbers = [one for one in numbers if is_main and signal.getsignal(one) == signal.SIG_DFL]
     for number in numbers:
         signal.signal(number, end)
+    sys.unraisablehook = repeat
     try:
         yield
     finally:
+        sys.unraisablehook = report
         for number in numbers:
             signal.signal(number, signal.SIG_DFL)
 

@@ -154,3 +154,20 @@ def test_a_signal_leaves_no_unfinished_file(number, tmp_path):
             time.sleep(0.02)
         process.send_signal(number)
     assert (process.returncode, os.listdir(tmp_path)) == (128 + number, ["in"])
+
+
+SIGNAL_IN_A_FINALISER = """
+import signal, time
+from ism_tracker.cli.main import _ending_in_order
+class Signalling:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+with _ending_in_order():
+    Signalling()
+    time.sleep(30)
+"""
+
+
+def test_a_signal_during_a_finaliser_is_not_lost():
+    done = subprocess.run([sys.executable, "-c", SIGNAL_IN_A_FINALISER], capture_output=True)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGTERM, b"")
