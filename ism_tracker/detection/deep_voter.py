@@ -147,8 +147,9 @@ class DeepVoter(Voter):
         frames = image[..., 0].size * (NATIVE_SIZE / min_size) ** 2 / _FRAME_PIXELS
         floors = SCORING.likely * SCORING.likely_when_coarser ** np.arange(len(maps))
         found = gather_votes(maps, 2 * limit - 1, SCORING.always * max(frames, 1) ** 0.5, floors)
-        if len(chosen := np.arange(len(found.boxes))):
-            chosen, verdicts = self._judge(image, found, chosen)
+        if not len(found.boxes):
+            return Hypotheses.none()
+        chosen, verdicts = self._judge(image, found)
         if not len(chosen):
             return Hypotheses.none()
         boxes, passes = found.boxes[chosen], found.passes[chosen]
@@ -177,29 +178,29 @@ class DeepVoter(Voter):
     def _verify_boxes(self, image: Image, boxes: Array) -> Array:
         return self.verify([square_crop(image, box) for box in boxes])
 
-    def _judge(self, image: Image, found: Candidates, chosen: Array) -> tuple[Array, Array]:
-        """Those of the `chosen` candidates that get a verdict, and the verdicts."""
-        return chosen, self._verify_boxes(image, found.boxes[chosen])
+    def _judge(self, image: Image, found: Candidates) -> tuple[Array, Array]:
+        """The indices of the candidates that get a verdict, and the verdicts."""
+        return np.arange(len(found.boxes)), self._verify_boxes(image, found.boxes)
 
 
 class _RoughVoter(DeepVoter):
     """Verifies only the strongest candidate of each place, and at most one that is unlikely."""
 
-    def _judge(self, image: Image, found: Candidates, chosen: Array) -> tuple[Array, Array]:
-        strengths = found.strengths[chosen]
-        kept = nms(conflicts_of(found.boxes[chosen], np.zeros(len(chosen))), strengths)
-        likely = (strengths[kept] > SCORING.likely).sum()
-        return super()._judge(image, found, chosen[kept[: max(likely, 1)]])
+    def _judge(self, image: Image, found: Candidates) -> tuple[Array, Array]:
+        kept = nms(conflicts_of(found.boxes, np.zeros(len(found.boxes))), found.strengths)
+        likely = (found.strengths[kept] > SCORING.likely).sum()
+        chosen = kept[: max(likely, 1)]
+        return chosen, self._verify_boxes(image, found.boxes[chosen])
 
 
 @dataclass(frozen=True, eq=False)
 class _RememberingVoter(DeepVoter):
     memory: CropMemory
 
-    def _judge(self, image: Image, found: Candidates, chosen: Array) -> tuple[Array, Array]:
+    def _judge(self, image: Image, found: Candidates) -> tuple[Array, Array]:
         verify = partial(self._verify_boxes, image)
-        known = self.memory.verdicts(image, found.boxes[chosen], found.strengths[chosen], verify)
-        return chosen[list(known)], np.array(list(known.values()))
+        known = self.memory.verdicts(image, found.boxes, found.strengths, verify)
+        return np.array(list(known), int), np.array(list(known.values()))
 
 
 def wholes_first(boxes: Array, labels: Array, scores: Array) -> Array:

@@ -64,7 +64,9 @@ def test_huge_images_are_refused_by_their_headers(tmp_path):
         b"P5 30000 30000 255 ",
         jpeg[:at] + struct.pack(">HH", 30000, 30000) + jpeg[at + 4 :],
     ):
-        with pytest.raises(InputError, match=r"(30000x30000|900 megapixels), over .* of 250 meg"):
+        # Of a huge TIFF or JPEG, the newest Pillow tells only the area.
+        size = "(30000x30000|900 megapixels)" if data[:2] in (b"II", jpeg[:2]) else "30000x30000"
+        with pytest.raises(InputError, match=f"{size}, over the limit of 250 megapixels"):
             read_image(save(tmp_path / "huge.png", data))
 
 

@@ -151,7 +151,6 @@ def hard_negatives(
         overlaps = geometry.iou(candidates.boxes, scene.boxes) * taught
         doubt = geometry.covered(candidates.boxes, scene.boxes[ignored]).max(axis=1, initial=0)
         wrong = (overlaps.max(axis=1, initial=0) < VERIFIER.wrong_iou) & (doubt < 0.5)
-        wrong &= geometry.extents(candidates.boxes).min(axis=1) >= 2
         for rank, own in enumerate(np.flatnonzero(wrong).tolist()):
             # A scene's lesser mistakes give way to other scenes' worst.
             found.append(
